@@ -1,0 +1,85 @@
+"""Everything that an abstractor or an adjudicator is shown about a patient is made here."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from abstraction.masking import hide_id, remove_terms
+from abstraction.models import Item, Protocol
+from screening.text.spans import Span, merged
+from screening.text.terms import matcher_for
+from studies.models import Study
+
+# Raw HTML stays text, and images would call other hosts.
+_MARKDOWN = (
+    MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table").disable("image")
+)
+# An arm written like ARM_B or Grp2 is masked unasked. "Control" is also an ordinary word.
+_LOOKS_LIKE_A_CODE = re.compile(r"(?=.*[^\W\d_]{2})(?=.*[_\d])\w{4,}")
+
+
+def masked_terms(study: Study) -> list[str]:
+    return [*study.mask_terms, *filter(_LOOKS_LIKE_A_CODE.fullmatch, study.arms)]
+
+
+def codebook_html(protocol: Protocol) -> SafeString:
+    text, _ = remove_terms(protocol.codebook, masked_terms(protocol.outcome.study))
+    return mark_safe(_MARKDOWN.render(text))
+
+
+@dataclass(frozen=True)
+class BlindNote:
+    """An item's note with nothing in it that unblinds, and where the passage lies."""
+
+    protocol: Protocol
+    patient_id: str
+    about: dict[str, Any]
+    text: str
+    span: Span
+
+    def passage(self) -> dict[str, Any]:
+        start, end = self.span
+        # The margin lets a term be found that the passage's end cuts in two.
+        margin = max(0, start - 400)
+        found = self._terms(self.text[margin : end + 400])
+        inside = [(max(a + margin, start) - start, min(b + margin, end) - start) for a, b in found]
+        highlights = [(a, b) for a, b in inside if a < b]
+        return {"text": self.text[start:end], "highlights": highlights, **self.about}
+
+    def whole(self) -> dict[str, Any]:
+        return {"text": self.text, "highlights": self._terms(self.text), "passage": self.span}
+
+    def blinded(self, remark: str) -> str:
+        """For a colleague's comment on this note."""
+        return _blind(self.protocol.outcome.study, self.patient_id, remark)[0]
+
+    def _terms(self, text: str) -> list[Span]:
+        return merged(matcher_for(tuple(self.protocol.terms)).find(text))
+
+
+def _blind(study: Study, patient_id: str, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
+    text, span = remove_terms(text, masked_terms(study), span)
+    return hide_id(text, patient_id, span) if study.blind else (text, span)
+
+
+def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
+    study = protocol.outcome.study
+    start, end, day, index_date, patient_id, code, columns, text = Item.objects.values_list(
+        *("start", "end", "date", "chart__index_date"),
+        *("note__patient__external_id", "note__patient__code", "note__columns", "note__body__text"),
+    ).get(pk=item_id)
+    about = {
+        "patient": code if study.blind else patient_id,
+        "note_type": _blind(study, patient_id, columns.get("note_type", ""))[0],
+        "study_day": _study_day(day, index_date),
+        "note_date": None if study.blind else day.isoformat(),
+    }
+    return BlindNote(protocol, patient_id, about, *_blind(study, patient_id, text, (start, end)))
+
+
+def _study_day(day: date, index_date: date | None) -> int | None:
+    return (day - index_date).days if index_date else None

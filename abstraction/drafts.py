@@ -1,0 +1,53 @@
+"""Editing an outcome. An open review keeps its protocol until a new version is opened."""
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from screening.text.terms import BadTerm, Matcher
+from studies import audit
+from studies.editing import save_changes, tidy_terms
+from studies.importing.fields import column_key
+from studies.models import Job, Outcome, User
+from studies.refusal import Refusal
+
+
+@transaction.atomic
+def save_outcome(*, outcome: Outcome, by: User | None) -> None:
+    is_new = outcome.pk is None
+    outcome.key = outcome.key.lower()
+    outcome.codebook = outcome.codebook.replace("\r\n", "\n").replace("\0", "").strip()
+    outcome.terms = tidy_terms(outcome.terms, "terms")
+    try:
+        Matcher(outcome.terms)
+    except BadTerm as error:
+        raise ValidationError({"terms": str(error)}) from None
+    _check_window(outcome)
+    outcome.eligible = {
+        column_key(column): sorted({value.strip() for value in values})
+        for column, values in outcome.eligible.items()
+    }
+    if not all(column and values for column, values in outcome.eligible.items()):
+        raise ValidationError({"eligible": "Name a column, and at least one value for it."})
+    if is_new and outcome.study.outcomes.filter(key=outcome.key).exists():
+        raise ValidationError({"key": "Another outcome of this study has this key."})
+    if changes := save_changes(outcome, ["name", *outcome.choices()]):
+        action = "outcome.created" if is_new else "outcome.changed"
+        audit.log(outcome.study, action, by=by, outcome=outcome.key, **changes)
+
+
+def _check_window(outcome: Outcome) -> None:
+    first, last = outcome.window_start, outcome.window_end
+    if (first is None) != (last is None):
+        raise ValidationError({"window_end": "Give both the first and the last day, or neither."})
+    if first is not None and last is not None and last < first:
+        raise ValidationError({"window_end": "The window's last day is before its first."})
+
+
+@transaction.atomic
+def delete_outcome(*, outcome: Outcome, by: User | None) -> None:
+    if outcome.protocols.exists():
+        raise Refusal("This outcome's review has been opened, so it is part of the study's record.")
+    if outcome.study.jobs.filter(state__in=Job.ACTIVE).exists():
+        raise Refusal("A job is running. Wait for it, or cancel it, and try again.")
+    audit.log(outcome.study, "outcome.deleted", by=by, outcome=outcome.key)
+    outcome.delete()

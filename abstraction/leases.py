@@ -1,0 +1,88 @@
+"""Handing passages to abstractors, and taking them back."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from abstraction.charts import lock_user, locked, refresh
+from abstraction.models import Assignment, Chart, Protocol
+from studies import audit
+from studies.models import Job, Outcome, User
+
+HELD, RELEASED = Assignment.State.HELD, Assignment.State.RELEASED
+
+
+class Turn(NamedTuple):
+    state: str
+    assignment: Assignment | None = None
+
+
+def leases_in(outcome: Outcome) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(outcome=outcome.pk, state=HELD)
+
+
+@transaction.atomic
+def next_turn(*, protocol: Protocol, by: User) -> Turn:
+    lock_user(by)
+    return take_turn(protocol, by)
+
+
+def take_turn(protocol: Protocol, user: User) -> Turn:
+    """The user's assignment, new if need be. Call in a transaction, with the user locked."""
+    outcome, now = protocol.outcome, timezone.now()
+    leases = list(leases_in(outcome))
+    for lease in leases:
+        if lease.user_id == user.pk and leases_in(outcome).filter(pk=lease.pk).update(seen_at=now):
+            return Turn("assigned", lease)
+    cutoff = now - timedelta(minutes=outcome.study.lease_minutes)
+    if expired := [lease for lease in leases if lease.seen_at < cutoff]:
+        _release(expired, seen_before=cutoff)
+
+    queue = Chart.objects.filter(protocol=protocol.pk, rank__isnull=False).order_by("rank")
+    for chart in locked(queue, skip_locked=True)[:1]:
+        assert chart.next_item_id is not None
+        chart.protocol = protocol
+        return Turn("assigned", issue(chart, chart.next_item_id, user))
+    more_to_come = (
+        outcome.charts.filter(to_read__gt=0).exists()
+        or outcome.study.jobs.filter(state__in=Job.ACTIVE).exists()
+    )
+    return Turn("waiting" if more_to_come else "done")
+
+
+def issue(chart: Chart, item_id: int, user: User) -> Assignment:
+    now = timezone.now()
+    assignment = Assignment.objects.create(
+        item_id=item_id,
+        outcome_id=chart.outcome_id,
+        protocol_id=chart.protocol_id,
+        user_id=user.pk,
+        issued_at=now,
+        seen_at=now,
+    )
+    refresh(chart)
+    return assignment
+
+
+def _release(leases: Iterable[Assignment], *, seen_before: datetime) -> None:
+    """Skips a chart that is being changed: whoever asks next will release it."""
+    for lease in leases:
+        for chart in locked(Chart.objects.filter(items=lease.item_id), skip_locked=True):
+            still_idle = Assignment.objects.filter(pk=lease.pk, state=HELD, seen_at__lt=seen_before)
+            if still_idle.update(state=RELEASED):
+                refresh(chart)
+
+
+def keep_alive(*, outcome: Outcome, by: User) -> None:
+    leases_in(outcome).filter(user=by).update(seen_at=timezone.now())
+
+
+@transaction.atomic
+def release_lease(*, outcome: Outcome, holder: User, by: User) -> None:
+    """Puts a stalled passage back in the queue without waiting for its lease to run out."""
+    _release(leases_in(outcome).filter(user=holder), seen_before=timezone.now())
+    audit.log(outcome.study, "lease.released", by=by, outcome=outcome.key, member=holder.username)

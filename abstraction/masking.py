@@ -1,0 +1,109 @@
+"""Taking out of a text what would unblind its reader."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from screening.text.spans import Span, merged
+from screening.text.terms import WORD_END, WORD_START, fold
+
+ID_MARK = "[id]"
+# A shorter id cannot be told from a dose or a day.
+SHORTEST_MASKED_ID = 4
+# From this length, a term is hardly part of an innocent word.
+_FOUND_INSIDE_WORDS = 6
+_GAP = r"[\s_-]*+"
+_PAIRS = ("()", "[]", '""', "“”", "''")
+_BLANKS = " \t\xa0"
+
+
+@lru_cache(maxsize=32)
+def _pattern(terms: tuple[str, ...]) -> re.Pattern[str]:
+    patterns = []
+    for term in sorted(terms, key=len, reverse=True):
+        words = re.findall(r"[^\s_-]+", fold(term).strip('"“”'))
+        if len("".join(words)) >= _FOUND_INSIDE_WORDS:
+            # A word may be hyphenated, or broken at a line's end, anywhere.
+            broken = (r"(?:[-\xad\u200b]\s*+)?".join(map(re.escape, word)) for word in words)
+            patterns.append(_GAP.join(broken))
+        elif words:
+            patterns.append(f"{WORD_START}{_GAP.join(map(re.escape, words))}s?{WORD_END}")
+    return re.compile("|".join(patterns) or "(?!)")
+
+
+def _whole_word(text: str, start: int, end: int) -> Span:
+    while start and text[start - 1].isalnum():
+        start -= 1
+    while end < len(text) and text[end].isalnum():
+        end += 1
+    if text[end : end + 2] in ("'s", "’s"):
+        end += 2
+    return start, end + (text[end : end + 1] in ("®", "™"))
+
+
+def _with_traces(text: str, start: int, end: int) -> Span:
+    """Widens a cut so that no empty brackets, double space or empty line marks the place."""
+    if start and text[start - 1] + text[end : end + 1] in _PAIRS:
+        start, end = start - 1, end + 1
+    line_starts = not start or text[start - 1] in "\r\n"
+    if line_starts or text[start - 1] in "([“":
+        while end < len(text) and text[end] in _BLANKS + ":,-":
+            end += 1
+        if line_starts and text[end : end + 1] in ("\r", "\n"):
+            end += 2 if text[end : end + 2] == "\r\n" else 1
+    elif text[end : end + 1] == "-":
+        end += 1
+    else:
+        while start and text[start - 1] in _BLANKS + "-":
+            start -= 1
+    return start, end
+
+
+def _replace(text: str, cuts: Sequence[Span], mark: str, span: Span) -> tuple[str, Span]:
+    def moved(place: int, *, is_end: bool) -> int:
+        removed = sum(min(end, place) - start for start, end in cuts if start < place)
+        marks = sum((start < place) if is_end else (end <= place) for start, end in cuts)
+        return place - removed + marks * len(mark)
+
+    edges = [0, *(edge for cut in cuts for edge in cut), len(text)]
+    kept = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    return mark.join(kept), (moved(span[0], is_end=False), moved(span[1], is_end=True))
+
+
+def _words_to_cut(text: str, pattern: re.Pattern[str]) -> list[Span]:
+    folded, words, position = fold(text), [], 0
+    while match := pattern.search(folded, position):
+        words.append(_whole_word(text, *match.span()))
+        position = words[-1][1]
+    return words
+
+
+def remove_terms(text: str, terms: Sequence[str], span: Span = (0, 0)) -> tuple[str, Span]:
+    """The text without the terms and without a mark, and where `span` now lies in it."""
+    pattern = _pattern(tuple(terms))
+    # Closing a gap can bring the words of another term together.
+    while terms and (words := _words_to_cut(text, pattern)):
+        text, span = _replace(text, merged(_with_traces(text, *word) for word in words), "", span)
+    return text, span
+
+
+def hide_id(text: str, patient_id: str, span: Span = (0, 0)) -> tuple[str, Span]:
+    """Marks where the patient's id stood, with or without its leading zeros."""
+    if len(patient_id) < SHORTEST_MASKED_ID:
+        return text, span
+    unpadded = patient_id.lstrip("0")
+    wanted = fold(unpadded if len(unpadded) > SHORTEST_MASKED_ID else patient_id)
+    folded = fold(text)
+    if wanted not in folded:
+        return text, span
+    # "MRN00123" holds the id 00123, but 100123 does not.
+    before = (
+        r"(?<!\d)0*+"
+        if wanted[0] in "123456789"
+        else r"(?<!\d)"
+        if wanted[0] == "0"
+        else WORD_START
+    )
+    after = r"(?!\d)" if wanted[-1].isdigit() else WORD_END
+    found = [match.span() for match in re.finditer(before + re.escape(wanted) + after, folded)]
+    return _replace(text, found, ID_MARK, span)

@@ -1,0 +1,19 @@
+from abstraction.models.assignment import Assignment
+from abstraction.models.chart import Chart
+from abstraction.models.item import Item
+from abstraction.models.protocol import Protocol
+from abstraction.models.time import Activity, Sitting, TimeEntry
+from abstraction.models.verdict import Answer, Comment, Verdict
+
+__all__ = [
+    "Activity",
+    "Answer",
+    "Assignment",
+    "Chart",
+    "Comment",
+    "Item",
+    "Protocol",
+    "Sitting",
+    "TimeEntry",
+    "Verdict",
+]

@@ -1,0 +1,47 @@
+from django.db import models
+
+from abstraction.models.protocol import Protocol
+from studies.models import Outcome, Patient
+
+
+class Chart(models.Model):
+    """One patient's review for one outcome. Every change to that review locks this row first.
+
+    All of it follows from the notes, the protocol and the verdicts.
+    """
+
+    outcome = models.ForeignKey(Outcome, models.CASCADE, related_name="charts", db_index=False)
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="+")
+
+    # Set when the chart is filled from the notes.
+    protocol = models.ForeignKey(Protocol, models.CASCADE, related_name="charts", db_index=False)
+    revision = models.PositiveIntegerField()
+    index_date = models.DateField(null=True)
+    end_date = models.DateField(null=True)
+    # Why the patient can have no result whatever the verdicts, if so.
+    obstacle = models.CharField(max_length=20, blank=True)
+    notes = models.PositiveIntegerField(default=0)
+    passages = models.PositiveIntegerField(default=0)
+    words = models.PositiveBigIntegerField(default=0)
+
+    # Set again after every lease and verdict.
+    basis = models.CharField(max_length=20)
+    event = models.ForeignKey(
+        "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
+    )
+    resolved_at = models.DateTimeField(null=True)
+    flagged = models.PositiveIntegerField(default=0)
+    read = models.PositiveIntegerField(default=0)
+    to_read = models.PositiveIntegerField(default=0)
+    unsure = models.PositiveIntegerField(default=0)
+    next_item = models.ForeignKey(
+        "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
+    )
+    # The queue is the charts in order of rank.
+    rank = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["outcome", "patient"], name="one_chart_per_patient")
+        ]
+        indexes = [models.Index(fields=["protocol", "rank"], name="queue")]

@@ -1,0 +1,65 @@
+"""Defining an outcome and opening its review."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from abstraction.drafts import delete_outcome, save_outcome
+from abstraction.models import Protocol
+from abstraction.preview import column_values, preview
+from abstraction.protocols import differences, draft_protocol, fingerprint, start_opening
+from abstraction.views.outcome_form import OutcomeForm
+from studies.models import Outcome
+from studies.permissions import Access, Action, study_page
+from studies.refusal import Refusal
+from studies.views.feedback import errors_shown_in, refusals_shown
+from studies.views.fields import unused_slug
+
+
+@study_page(Action.MANAGE)
+def edit(request: HttpRequest, access: Access, key: str | None = None) -> HttpResponse:
+    study = access.study
+    outcome = access.outcome(key) if key else Outcome(study=study)
+    protocol = Protocol.of(outcome) if key else None
+    form = OutcomeForm(request.POST or None, instance=outcome)
+    if form.is_valid():
+        with errors_shown_in(form):
+            outcome.key = key or unused_slug(outcome.name, study.outcomes.all(), "key")
+            save_outcome(outcome=outcome, by=access.user)
+            messages.success(request, "The outcome is saved.")
+            return redirect("study", study.slug)
+    return render(request, "outcomes/edit.html", {"form": form, "key": key, "protocol": protocol})
+
+
+@study_page(Action.MANAGE)
+@require_POST
+def delete(request: HttpRequest, access: Access, key: str) -> HttpResponse:
+    with refusals_shown(request):
+        delete_outcome(outcome=access.outcome(key), by=access.user)
+        messages.success(request, "The outcome is deleted.")
+    return redirect("study", access.study.slug)
+
+
+@study_page(Action.MANAGE)
+def open_review(request: HttpRequest, access: Access, key: str) -> HttpResponse:
+    outcome = access.outcome(key)
+    current = Protocol.of(outcome)
+    changed = differences(outcome, current) if current else []
+    reread = "reread" in (request.POST or request.GET)
+    context: dict[str, object] = {
+        "outcome": outcome,
+        "current": current,
+        "changed": changed,
+        "reread": reread,
+    }
+    try:
+        draft = draft_protocol(outcome, reread=reread)
+        if request.method == "POST":
+            start_opening(draft=draft, seen=request.POST.get("seen", ""), by=access.user)
+            return redirect("study", access.study.slug)
+        context |= {"draft": draft, "seen": fingerprint(draft), "columns": column_values(draft)}
+        context["preview"] = preview(draft)
+    except Refusal as refusal:
+        context["refusal"] = refusal
+    return render(request, "outcomes/open.html", context)

@@ -1,0 +1,72 @@
+"""The tables of notes, passages and scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from abstraction.models import Protocol
+from analysis.exports import columns as c
+from analysis.exports.columns import Column, Sheet, unused_name
+from screening.models import Run
+from screening.packing import unpack
+from screening.runs import finished_run
+from screening.text.passages import cut
+from studies.batches import batched
+from studies.models import Import, Note, Outcome, Study
+from studies.refusal import Refusal
+
+
+def _with_text(study: Study, *fields: str) -> Iterator[tuple[Any, ...]]:
+    """A batch at a time, so that neither database sorts or holds all the text."""
+    sizes = study.notes.in_use().order_by("id").values_list("id", "length")
+    for batch in batched(sizes, lambda note: note[1]):
+        rows = Note.objects.filter(id__in=[pk for pk, _ in batch]).order_by("id")
+        yield from rows.values_list(*fields, "body__text")
+
+
+def notes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    sources = study.imports.filter(kind=Import.Kind.NOTES, published=True).order_by("id")
+    imported = [name for source in sources for name in source.columns]
+    others = list(dict.fromkeys(["note_type", "author_role", *imported]))
+    columns = [
+        c.PATIENT_ID,
+        c.NOTE_ID,
+        c.NOTE_DATE,
+        Column("text", "text", "The note, as imported"),
+    ]
+    for name in others:
+        columns.append(Column(unused_name(name, columns), "text", "A column of the notes file"))
+    found = _with_text(study, "patient__external_id", "external_id", "date", "columns")
+    rows = ((*row, text, *(more.get(name, "") for name in others)) for *row, more, text in found)
+    return Sheet(columns, rows)
+
+
+def passages(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    rows = (
+        (note_id, start, end, text[start:end])
+        for note_id, text in _with_text(study, "external_id")
+        for start, end in cut(text)
+    )
+    return Sheet([c.NOTE_ID, c.START, c.END, Column("text", "text", "The passage")], rows)
+
+
+def _run(outcome: Outcome) -> Run | None:
+    """The scores of the outcome's present settings, or else those that its review uses."""
+    protocol = Protocol.of(outcome)
+    return finished_run(outcome) or (protocol.run if protocol else None)
+
+
+def scores(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    runs = [run for outcome in chosen if (run := _run(outcome))]
+    if not runs:
+        raise Refusal("There are no scores yet. Screen the notes first.")
+    rows = (
+        (note_id, *passage, run.outcome.key)
+        for run in runs
+        for note_id, packed in run.scores.filter(note__patient__enrolled=True)
+        .order_by("note")
+        .values_list("note__external_id", "packed")
+        .iterator(500)
+        for passage in unpack(packed)
+    )
+    score = Column("score", "number", "The passage's score, from 0 to 1")
+    return Sheet([c.NOTE_ID, c.START, c.END, score, c.OUTCOME], rows)

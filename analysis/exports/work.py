@@ -1,0 +1,99 @@
+"""The tables of who did what."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import Count
+from django.db.models.functions import TruncDate
+
+from abstraction.models import Activity, TimeEntry, Verdict
+from analysis.exports import columns as c
+from analysis.exports.columns import Column, Sheet
+from studies.models import AuditEntry, Outcome, Study
+
+AT = Column("at", "datetime", "When, in UTC")
+
+
+def verdicts(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    sources = {
+        "id": Column("verdict_id", "integer", "The verdict's number"),
+        "item__chart__patient__external_id": c.PATIENT_ID,
+        "outcome__key": c.OUTCOME,
+        "item__note__external_id": c.NOTE_ID,
+        "item__date": c.NOTE_DATE,
+        "item__start": c.START,
+        "item__end": c.END,
+        "kind": Column("kind", "text", "read, undo or adjudication"),
+        "answer": Column("verdict", "text", "yes, no or unsure; empty for an undo"),
+        "user__username": c.USER,
+        "at": AT,
+        "seconds": Column("seconds", "number", "Active time on the passage, if read in a browser"),
+        "protocol__version": c.VERSION,
+        "replaces": Column("replaces", "integer", "The verdict that this one takes the place of"),
+        "comment__text": Column("comment", "text", "The comment or reason given"),
+        "item__chart__patient__code": c.PATIENT_CODE,
+        "revealed_arm": Column("revealed_arm", "integer", "1 if the text was said to show the arm"),
+    }
+    counts = Column("counts", "integer", "1 if this is the passage's answer under today's protocol")
+    found = Verdict.objects.filter(outcome__in=chosen).order_by("id")
+    found_rows = found.values_list(
+        *sources, "replaced_by", "item__flagged", "item__answer", "answer"
+    ).iterator()
+    rows = (
+        (*row, int(revealed), int(replaced_by is None and flagged and settled == answer != ""))
+        for *row, revealed, replaced_by, flagged, settled, answer in found_rows
+    )
+    return Sheet([*sources.values(), counts], rows)
+
+
+def hours(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    columns = [
+        c.USER,
+        c.OUTCOME,
+        Column("activity", "text", "review or adjudication"),
+        Column("date", "date", "The day of the work, in the server's time zone"),
+        Column("seconds", "number", "Active time"),
+        Column("hours", "number", "The same in hours"),
+        Column("verdicts", "integer", "Answers given, corrections included"),
+    ]
+    return Sheet(columns, _hours(chosen))
+
+
+def _hours(chosen: Sequence[Outcome]) -> Iterator[tuple[Any, ...]]:
+    who = ("user__username", "outcome__key")
+    entries = TimeEntry.objects.filter(outcome__in=chosen)
+    seconds = {row[:4]: row[4] for row in entries.values_list(*who, "activity", "day", "seconds")}
+    answers = Verdict.objects.filter(outcome__in=chosen).exclude(kind=Verdict.Kind.UNDO)
+    given: Counter[tuple[Any, ...]] = Counter()
+    for user, key, kind, day, number in answers.values_list(*who, "kind", TruncDate("at")).annotate(
+        number=Count("id")
+    ):
+        activity = Activity.REVIEW if kind == Verdict.Kind.READ else Activity.ADJUDICATION
+        given[user, key, activity.value, day] = number
+    for group in sorted(seconds.keys() | given.keys()):
+        spent = seconds.get(group, 0.0)
+        yield *group, round(spent, 1), round(spent / 3600, 4), given[group]
+
+
+def audit(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    columns = [
+        AT,
+        Column("user", "text", "The person's account name, or (command line)"),
+        Column("action", "text", "What was done"),
+        Column("details", "text", "Its settings and counts, as JSON"),
+    ]
+    entries = AuditEntry.objects.filter(study=study).order_by("id")
+    rows = (
+        (
+            at,
+            user or "(command line)",
+            action,
+            json.dumps(details, ensure_ascii=False, sort_keys=True),
+        )
+        for at, user, action, details in entries.values_list(
+            "at", "user__username", "action", "details"
+        ).iterator()
+    )
+    return Sheet(columns, rows)

@@ -1,0 +1,147 @@
+"""The figures on a coordinator's dashboard. None of them is split by arm."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Count, Max, Q, Sum
+from django.db.models.functions import Mod
+from django.utils import timezone
+
+from abstraction.basis import Basis
+from abstraction.leases import leases_in
+from abstraction.models import Activity, Assignment, Item, Protocol, Verdict
+from abstraction.results import outcome_table
+from abstraction.stopping import Passage
+from analysis.forecast import reads_left
+
+VERDICTS_FOR_A_FORECAST = 30
+PACE_DAYS = 14
+# A larger study is forecast from a share of its patients.
+_FORECAST_PASSAGES = 25_000
+
+
+class Person(NamedTuple):
+    name: str
+    reads: int
+    unsure: int
+    hours: float
+    seconds_per_passage: float | None
+    last_day: date | None
+
+
+@dataclass
+class Progress:
+    protocol: Protocol
+
+    def __post_init__(self) -> None:
+        self.outcome = self.protocol.outcome
+        self.study = self.outcome.study
+        self.rows = outcome_table(self.outcome)
+        self.statuses = Counter(row.result.status for row in self.rows)
+        self.resolved = len(self.rows) - self.statuses["incomplete"]
+        names = ("notes", "passages", "flagged", "read", "to_read", "unsure")
+        sums = self.protocol.charts.aggregate(*(Sum(name) for name in names))
+        self.totals = {name: sums[f"{name}__sum"] or 0 for name in names}
+        self.totals["closed"] = (
+            self.totals["flagged"] - self.totals["read"] - self.totals["to_read"]
+        )
+
+    @cached_property
+    def held_up(self) -> list[tuple[Basis, int]]:
+        """Incomplete patients whom reading alone will not resolve."""
+        bases = Counter(r.result.basis for r in self.rows if r.result.status == "incomplete")
+        return [(Basis(basis), n) for basis, n in bases.most_common() if basis != Basis.UNREAD]
+
+    @cached_property
+    def people(self) -> list[Person]:
+        reads = Verdict.objects.filter(outcome=self.outcome, kind=Verdict.Kind.READ)
+        given = reads.values_list("user__username").annotate(
+            n=Count("id"), unsure=Count("id", filter=Q(answer="unsure"))
+        )
+        counts = {name: (n, unsure) for name, n, unsure in given}
+        timed = self.outcome.time.values_list("user__username").annotate(
+            total=Sum("seconds"),
+            reading=Sum("seconds", filter=Q(activity=Activity.REVIEW), default=0),
+            last=Max("day"),
+        )
+        times = {row[0]: row[1:] for row in timed}
+        people = []
+        for name in sorted(counts.keys() | times.keys()):
+            n, unsure = counts.get(name, (0, 0))
+            total, reading, last = times.get(name, (0, 0, None))
+            pace = reading / n if n and reading else None
+            people.append(Person(name, n, unsure, total / 3600, pace, last))
+        return people
+
+    @property
+    def hours(self) -> float:
+        return sum(person.hours for person in self.people)
+
+    @cached_property
+    def seconds_per_passage(self) -> float | None:
+        timed = [(p.reads, p.seconds_per_passage) for p in self.people if p.seconds_per_passage]
+        reads = sum(n for n, _ in timed)
+        return sum(n * pace for n, pace in timed) / reads if reads else None
+
+    @cached_property
+    def reads_left(self) -> int | None:
+        """None until there are verdicts enough to learn from."""
+        if not self.totals["to_read"]:
+            return 0
+        if self.totals["read"] < VERDICTS_FOR_A_FORECAST:
+            return None
+        one_in = math.ceil(self.totals["flagged"] / _FORECAST_PASSAGES)
+        sampled = self.protocol.charts.alias(lot=Mod("id", one_in)).filter(lot=0)
+        charts = defaultdict(list)
+        items = Item.objects.filter(chart__in=sampled, flagged=True)
+        for row in items.order_by("place").values_list("chart", *Passage._fields):
+            charts[row[0]].append(Passage._make(row[1:]))
+        unread = sampled.aggregate(n=Sum("to_read", default=0))["n"]
+        share = reads_left(self.protocol.stop, list(charts.values())) / unread if unread else 1
+        return math.ceil(share * self.totals["to_read"])
+
+    @property
+    def hours_left(self) -> float | None:
+        if self.reads_left is None or self.seconds_per_passage is None:
+            return None
+        return self.reads_left * self.seconds_per_passage / 3600
+
+    @cached_property
+    def hours_per_day(self) -> float | None:
+        """Over recent calendar days, rest days included."""
+        today, entries = timezone.localdate(), self.outcome.time.filter(activity=Activity.REVIEW)
+        days = dict(entries.values_list("day").annotate(total=Sum("seconds")))
+        first = max(min(days, default=today), today - timedelta(PACE_DAYS - 1))
+        seconds = sum(total for day, total in days.items() if day >= first)
+        return seconds / 3600 / ((today - first).days + 1) if seconds and first <= today else None
+
+    @property
+    def finish_date(self) -> date | None:
+        if not self.hours_left or not self.hours_per_day:
+            return None
+        days = math.ceil(self.hours_left / self.hours_per_day)
+        return timezone.localdate() + timedelta(days) if days < 3650 else None
+
+    @cached_property
+    def hours_by_hand(self) -> float:
+        """For the patients resolved so far."""
+        words = sum(row.words_by_hand for row in self.rows if row.result.status != "incomplete")
+        return words / self.study.words_per_minute / 60
+
+    @property
+    def hours_saved(self) -> float:
+        return self.hours_by_hand - self.hours
+
+    @cached_property
+    def stalled(self) -> list[Assignment]:
+        cutoff = timezone.now() - timedelta(minutes=self.study.idle_minutes)
+        return list(leases_in(self.outcome).filter(seen_at__lt=cutoff).select_related("user"))
+
+    @cached_property
+    def revealed_arm(self) -> int:
+        flags = Verdict.objects.filter(outcome=self.outcome, revealed_arm=True)
+        return flags.values("item").distinct().count()

@@ -1,0 +1,3 @@
+from chartsift.cli import main
+
+main(prog_name="chartsift")

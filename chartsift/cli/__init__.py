@@ -1,0 +1,65 @@
+"""The command line. Each command's module is loaded once Django is ready."""
+
+import logging
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+from django.core.exceptions import ValidationError
+
+from chartsift.startup import start
+from studies.refusal import Refusal
+
+# Name: module, and the line in --help.
+COMMANDS = {
+    "demo": ("demo", "Run a synthetic study, apart from any real ones."),
+    "serve": ("running", "Run the server."),
+    "worker": ("running", "Run jobs from the database, through Celery."),
+    "study": ("setup", "Create or change a study from a file."),
+    "user": ("setup", "Add people to a study."),
+    "import": ("importing", "Import a roster, notes or scores."),
+    "screen": ("reviewing", "Cut notes into passages and score them."),
+    "open": ("reviewing", "Freeze the protocol and fill the queue."),
+    "export": ("exporting", "Write a table to a file."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, about) for name, (_, about) in COMMANDS.items()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        if cmd_name != "demo":  # which first moves to a folder of its own
+            start()
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        os.umask(0o077)  # whatever a command writes may hold patient data
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise click.ClickException(str(refusal)) from None
+        except ValidationError as error:
+            raise click.ClickException(" ".join(error.messages)) from None
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except OSError as error:
+            raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror}.") from None
+        except Exception:
+            logging.getLogger(__name__).exception("The command failed")
+            raise click.ClickException("An unexpected error stopped the command.") from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="chartsift")
+def main() -> None:
+    """NLP-screened, blinded chart abstraction."""

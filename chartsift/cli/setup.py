@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import click
+from django.conf import settings
+
+from abstraction.models import Protocol
+from abstraction.protocols import differences
+from chartsift.cli.finding import find_study
+from chartsift.study_file import apply_study_file
+from studies import team
+from studies.models import Role, User
+from studies.refusal import Refusal
+from studies.tokens import issue_token
+
+
+@click.group("study")
+def study_command() -> None:
+    """Create or change a study."""
+
+
+@study_command.command("apply")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def apply(file: Path) -> None:
+    """Create the study that FILE describes, or bring it in line with FILE."""
+    study, unlisted = apply_study_file(path=file, by=None)
+    click.echo(f"Saved the study '{study.slug}'.")
+    for outcome in unlisted:
+        click.echo(f"The outcome '{outcome.key}' is not in the file. It is kept as it was.")
+    for outcome in study.outcomes.all():
+        current = Protocol.of(outcome)
+        if current and (changed := differences(outcome, current)):
+            click.echo(
+                f"The review of '{outcome.key}' keeps version {current.version} until you run "
+                f"`screen` and `open` again. Changed: {', '.join(changed)}."
+            )
+
+
+@click.group("user")
+def user_command() -> None:
+    """Add people to a study."""
+
+
+def _print_link(user: User) -> None:
+    path = team.password_link(study=None, user=user, by=None)
+    click.echo(f"{user.username} can choose a password, once and within a week, at")
+    click.echo((settings.PUBLIC_URL or "http://127.0.0.1:8000") + path)
+
+
+@user_command.command("add")
+@click.argument("name")
+@click.option("--study", "slug", required=True, metavar="SLUG")
+@click.option("--role", required=True, type=click.Choice(Role.values))
+@click.option("--token", is_flag=True, help="Print an API token as the last word.")
+def add(name: str, slug: str, role: str, token: bool) -> None:
+    """Give NAME a role in a study. The account is made if there is none."""
+    user = team.add_member(study=find_study(slug), name=name, role=role, by=None)
+    click.echo(f"{user.username} now has the role {role} in '{slug}'.")
+    if not user.has_usable_password():
+        _print_link(user)
+    if token:
+        click.echo(f"API token, shown only now: {issue_token(user=user, by=None)}")
+
+
+@user_command.command("link")
+@click.argument("name")
+def link(name: str) -> None:
+    """Print a link with which NAME chooses a new password."""
+    user = team.find_account(name)
+    if user is None:
+        raise Refusal(f"There is no account '{name}'.")
+    _print_link(user)

@@ -1,0 +1,31 @@
+"""The folder that holds an installation's database, secret key and uploads."""
+
+import os
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+
+def home_path() -> Path:
+    chosen = os.environ.get("CHARTSIFT_HOME") or user_data_path("chartsift", appauthor=False)
+    return Path(chosen).expanduser().resolve()
+
+
+def prepare_home() -> Path:
+    home = home_path()
+    for folder in (home, home / "locks", home / "uploads", home / "tmp"):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if home.stat().st_mode & 0o077:
+        home.chmod(0o700)
+    return home
+
+
+def secret_key(home: Path) -> str:
+    path = home / "secret_key"
+    with FileLock(home / "locks" / "secret_key"):
+        if not path.exists() or not path.stat().st_size:
+            path.touch(mode=0o600)
+            path.write_text(secrets.token_urlsafe(48), encoding="ascii")
+        return path.read_text(encoding="ascii")

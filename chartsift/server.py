@@ -1,0 +1,67 @@
+"""The web server, with a worker of its own where there is no Redis."""
+
+import ipaddress
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+
+import waitress
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+from studies.refusal import Refusal
+
+THREADS = 8
+
+
+def address(port: int) -> str:
+    return settings.PUBLIC_URL or f"http://127.0.0.1:{port}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _keep_a_worker() -> None:
+    """The worker ends when its input closes, so it cannot outlive even a killed server."""
+    command = [sys.executable, "-P", "-m", "chartsift", "worker", "--until-input-closes"]
+    while True:
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
+            worker.wait()
+        time.sleep(2)
+
+
+def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None]) -> None:
+    if not (_is_loopback(host) or settings.BEHIND_TLS or plain_http):
+        raise Refusal(
+            "Beyond this computer, notes would cross the network unencrypted. Put a TLS proxy in "
+            "front and set CHARTSIFT_URL to its https:// address, or pass --allow-plain-http."
+        )
+    tempfile.tempdir = str(settings.HOME / "tmp")  # waitress spools large bodies to disk
+    try:
+        server = waitress.create_server(
+            get_wsgi_application(),
+            host=host,
+            port=port,
+            threads=THREADS,
+            ident="chartsift",
+            url_scheme="https" if settings.BEHIND_TLS else "http",
+            max_request_body_size=settings.MAX_UPLOAD_BYTES,
+            recv_bytes=2**18,
+            connection_limit=500,
+            channel_timeout=600,
+        )
+    except OSError as error:
+        raise Refusal(
+            f"Cannot listen on port {port} ({error.strerror}). Choose another with --port."
+        ) from None
+    if not settings.REDIS_URL:
+        threading.Thread(target=_keep_a_worker, daemon=True).start()
+    ready(address(getattr(server, "effective_port", port)))
+    server.run()

@@ -1,0 +1,135 @@
+"""Applying a study file: the same settings that the browser edits, as TOML."""
+
+import difflib
+import io
+import tomllib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bs4.dammit import UnicodeDammit
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+
+from abstraction.drafts import save_outcome
+from studies.editing import save_study
+from studies.importing.delimited import ENCODINGS
+from studies.models import Outcome, Study, User
+from studies.refusal import Refusal
+
+MAX_BYTES = 5 * 2**20
+
+
+class _Shape(NamedTuple):
+    words: str
+    fits: Callable[[Any], bool]
+
+
+def _list_of(kind: type) -> Callable[[Any], bool]:
+    return lambda value: type(value) is list and all(type(each) is kind for each in value)
+
+
+_TEXT = _Shape('text in "quotes"', lambda value: type(value) is str and "\0" not in value)
+_NUMBER = _Shape("a number", lambda value: type(value) in (int, float) and value == value)
+_WHOLE = _Shape("a whole number", lambda value: type(value) is int)
+_TEXTS = _Shape('a list like ["one", "two"]', _list_of(str))
+_STUDY = {
+    "slug": _TEXT,
+    "name": _TEXT,
+    "data_through": _Shape("a date like 2021-06-30", lambda value: type(value) is date),
+    "mask_terms": _TEXTS,
+    "blind": _Shape("true or false", lambda value: type(value) is bool),
+    "idle_minutes": _NUMBER,
+    "lease_minutes": _NUMBER,
+    "words_per_minute": _WHOLE,
+    "outcomes": _Shape("written as [[outcomes]] sections", _list_of(dict)),
+}
+_OUTCOME = {
+    "key": _TEXT,
+    "name": _TEXT,
+    "codebook": _TEXT,
+    "terms": _TEXTS,
+    "window": _Shape("two days, like [0, 30]", lambda v: _list_of(int)(v) and len(v) == 2),
+    "eligible": _Shape(
+        'like { author_role = ["MD", "NP"] }',
+        lambda value: type(value) is dict and all(map(_TEXTS.fits, value.values())),
+    ),
+    "stop": _TEXT,
+    "order": _TEXT,
+    "scorer": _TEXT,
+    "threshold": _NUMBER,
+    "seed": _WHOLE,
+    "double_review": _Shape("0: each passage is read once", lambda value: value == 0),
+    "drop": _Shape("[]: every mention of a term is flagged", lambda value: value == []),
+}
+# Commands set these too, so a file that leaves them out leaves them alone.
+_KEPT_UNLESS_GIVEN = {"scorer", "threshold", "seed"}
+
+
+def _check(table: Mapping[str, Any], shapes: Mapping[str, _Shape], name: str, where: str) -> None:
+    for key, value in table.items():
+        if key not in shapes:
+            near = difflib.get_close_matches(key, list(shapes), n=1)
+            hint = f"Did you mean '{near[0]}'?" if near else f"The keys are: {', '.join(shapes)}."
+            if key in _STUDY:
+                hint = "It belongs above the first [[outcomes]] line."
+            raise Refusal(f"{where}: unknown key '{key}'. {hint}")
+        if not shapes[key].fits(value):
+            raise Refusal(f"{where}: '{key}' must be {shapes[key].words}.")
+    if name not in table:
+        raise Refusal(f"{where}: '{name}' is missing.")
+
+
+def _assign(row: models.Model, names: list[str], values: Mapping[str, Any]) -> None:
+    for name in names:
+        field: Any = row._meta.get_field(name)
+        if name not in values:
+            if name not in _KEPT_UNLESS_GIVEN:
+                setattr(row, name, field.get_default())
+        elif field.choices and values[name] not in dict(field.choices):
+            raise ValidationError({name: f"Choose from: {', '.join(dict(field.choices))}."})
+        else:
+            setattr(row, name, values[name])
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise Refusal(f"{path.name} is over {MAX_BYTES // 2**20} MB, the limit for a study file.")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
+    try:
+        content = tomllib.loads(io.StringIO(text, newline=None).read())
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refusal(f"{path.name} is not valid TOML: {error}.") from None
+    with suppress(KeyError, TypeError, ValueError):
+        content["data_through"] = date.fromisoformat(content["data_through"])
+    return content
+
+
+@transaction.atomic
+def apply_study_file(*, path: Path, by: User | None) -> tuple[Study, list[Outcome]]:
+    """Returns the study, and its outcomes that the file leaves out. Those are kept."""
+    content, where = _read(path), path.name
+    _check(content, _STUDY, "slug", where)
+    slug = content["slug"].lower()
+    study = Study.objects.filter(slug=slug).first() or Study(slug=slug)
+    unlisted = {outcome.key: outcome for outcome in study.outcomes.all()} if study.pk else {}
+    try:
+        _assign(study, list(Study.SETTINGS), {"name": slug} | content)
+        save_study(study=study, by=by)
+        for number, table in enumerate(content.get("outcomes", []), 1):
+            where = f"{path.name}, outcome {table.get('key', number)}"
+            _check(table, _OUTCOME, "key", where)
+            key = table["key"].lower()
+            outcome = unlisted.pop(key, None) or Outcome(study=study, key=key)
+            window = dict(
+                zip(["window_start", "window_end"], table.get("window", []), strict=False)
+            )
+            _assign(outcome, ["name", *outcome.choices()], {"name": key} | table | window)
+            save_outcome(outcome=outcome, by=by)
+    except ValidationError as error:
+        name, complaints = next(iter(error.message_dict.items()))
+        key = "window" if name.startswith("window") else name
+        raise Refusal(f"{where}, '{key}': {complaints[0]}") from None
+    return study, list(unlisted.values())

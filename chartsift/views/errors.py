@@ -1,0 +1,15 @@
+from typing import Any
+
+from django.http import Http404
+from rest_framework.exceptions import NotFound
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from studies.refusal import Refusal
+
+
+def api_error(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Refusal):
+        return Response({"detail": str(error)}, status=409)
+    # An outsider gets the same words whether or not the thing exists.
+    return exception_handler(NotFound() if isinstance(error, Http404) else error, context)

@@ -1,0 +1,27 @@
+from django.db import models
+
+from studies.models import Choices, Note, Outcome
+
+
+class Run(models.Model):
+    """One scorer's results for one outcome. Notes that arrive later are added to it."""
+
+    outcome = models.ForeignKey(Outcome, models.CASCADE, related_name="runs")
+    scorer = models.CharField(max_length=20, choices=Choices.Scorer)
+    # Everything that decides the scores.
+    recipe = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    published = models.BooleanField(default=False)
+
+
+class NoteScores(models.Model):
+    """A note with no row in a run is unscreened. A stored row never changes."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="scores", db_index=False)
+    note = models.ForeignKey(Note, models.CASCADE, related_name="scores")
+    passages = models.PositiveIntegerField()
+    top_score = models.FloatField()
+    packed = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "note"], name="one_score_per_note")]

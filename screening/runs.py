@@ -1,0 +1,94 @@
+"""Screening a study's notes, a batch at a time."""
+
+from collections.abc import Generator, Iterable, Sequence
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from screening.models import NoteScores, Run
+from screening.packing import Scored, pack
+from screening.scorers import recipe_for, scorer_from
+from screening.text.passages import cut
+from studies import audit
+from studies.batches import batched, insert_rows
+from studies.jobs import Progress, start_job
+from studies.models import Job, Note, NoteText, Outcome, User
+from studies.refusal import Refusal
+
+
+def _runs_for(outcome: Outcome) -> list[Run]:
+    """The runs that fit the outcome's present settings, newest first."""
+    runs = outcome.runs.filter(scorer=outcome.scorer).order_by("-id")
+    if outcome.scorer == Outcome.Scorer.IMPORTED:
+        return list(runs)
+    return [run for run in runs if run.recipe == recipe_for(outcome)]
+
+
+def finished_run(outcome: Outcome) -> Run | None:
+    return next((run for run in _runs_for(outcome) if run.published), None)
+
+
+def check_can_screen(outcome: Outcome) -> None:
+    if outcome.scorer == Outcome.Scorer.RULES and not outcome.terms:
+        raise Refusal(f"'{outcome.name}' has no terms. Add some, or import your model's scores.")
+    if not outcome.study.notes.in_use().exists():
+        raise Refusal("There are no notes to screen. Import notes of the study's patients first.")
+    if outcome.scorer == Outcome.Scorer.IMPORTED and not finished_run(outcome):
+        raise Refusal(f"'{outcome.name}' uses imported scores, but has none. Import them first.")
+
+
+def run_to_continue(outcome: Outcome) -> Run:
+    check_can_screen(outcome)
+    if runs := _runs_for(outcome):
+        return finished_run(outcome) or runs[0]
+    return outcome.runs.create(scorer=outcome.scorer, recipe=recipe_for(outcome))
+
+
+def unscreened(run: Run) -> QuerySet[Note]:
+    """A note with no text needs no score."""
+    scored = NoteScores.objects.filter(run=run, note=OuterRef("pk"))
+    return run.outcome.study.notes.in_use().filter(~Exists(scored), words__gt=0)
+
+
+def store_scores(run: Run, notes: Iterable[tuple[int, Sequence[Scored]]]) -> None:
+    rows = [
+        (run.pk, note_id, len(passages), max(score for _, _, score in passages), pack(passages))
+        for note_id, passages in notes
+    ]
+    with transaction.atomic():
+        insert_rows(NoteScores, ["run", "note", "passages", "top_score", "packed"], rows)
+
+
+def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
+    """Scores every note that the run lacks, then makes the run visible."""
+    if run.scorer == Outcome.Scorer.IMPORTED:
+        return
+    scorer = scorer_from(run.recipe)
+    waiting = list(unscreened(run).order_by("id").values_list("id", "length"))
+    done = run.scores.count()
+    total = done + len(waiting)
+
+    def scored(text: str) -> list[Scored]:
+        spans = cut(text)
+        return [
+            (*span, score) for span, score in zip(spans, scorer.score(text, spans), strict=True)
+        ]
+
+    for batch in batched(waiting, lambda note: note[1]):
+        yield Progress(f"Screening for {run.outcome.name}", done / total)
+        texts = NoteText.objects.filter(note__in=[note_id for note_id, _ in batch])
+        store_scores(run, ((pk, scored(text)) for pk, text in texts.values_list("note", "text")))
+        done += len(batch)
+    if waiting or not run.published:
+        with transaction.atomic():
+            run.published = True
+            run.save(update_fields=["published"])
+            details = {"outcome": run.outcome.key, "run": run.pk, "notes": len(waiting)}
+            audit.log(run.outcome.study, "screened", by=by, **details)
+
+
+def start_screening(*, outcome: Outcome, by: User | None) -> Job:
+    # An import that is still running may bring the notes, so then the job itself checks.
+    if not outcome.study.jobs.filter(state__in=Job.ACTIVE).exists():
+        check_can_screen(outcome)
+    return start_job(study=outcome.study, kind=Job.Kind.SCREEN, by=by, outcome=outcome.key)

@@ -1,0 +1,67 @@
+"""Handling many rows a few at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from django.db import connection, connections, models
+
+_T = TypeVar("_T")
+
+MAX_ROWS = 500
+MAX_CHARACTERS = 4_000_000
+
+
+def batched(
+    rows: Iterable[_T],
+    size: Callable[[_T], int] = lambda row: 0,
+    *,
+    limit: int = MAX_CHARACTERS,
+    max_rows: int = MAX_ROWS,
+) -> Iterator[list[_T]]:
+    """Lists that are small enough for one short transaction."""
+    batch: list[_T] = []
+    total = 0
+    for row in rows:
+        batch.append(row)
+        total += size(row)
+        if len(batch) >= max_rows or total >= limit:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def _fields(model: type[models.Model], names: Sequence[str]) -> list[Any]:
+    return [model._meta.get_field(name) for name in names]
+
+
+def _execute_many(sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.executemany(sql, rows)
+        else:  # psycopg2's executemany makes a round trip for each row
+            for batch in batched(rows):
+                cursor.execute(";".join([sql] * len(batch)), [v for row in batch for v in row])
+
+
+def insert_rows(
+    model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> None:
+    """Inserts values that are ready for the database, several times faster than bulk_create."""
+    columns = ", ".join(f'"{field.column}"' for field in _fields(model, names))
+    places = ", ".join(["%s"] * len(names))
+    _execute_many(f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({places})', rows)
+
+
+def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:
+    """Like bulk_update, whose CASE expressions take about a hundred times as long to build."""
+    if not rows:
+        return
+    model, database = type(rows[0]), connections["default"]
+    fields = _fields(model, names)
+    settings = ", ".join(f'"{field.column}" = %s' for field in fields)
+    values = [
+        [*(f.get_db_prep_save(getattr(row, f.attname), database) for f in fields), row.pk]
+        for row in rows
+    ]
+    _execute_many(f'UPDATE "{model._meta.db_table}" SET {settings} WHERE id = %s', values)

@@ -1,0 +1,42 @@
+from datetime import date
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+
+class Study(models.Model):
+    slug = models.SlugField(unique=True)
+    name = models.CharField(max_length=200)
+    data_through = models.DateField(null=True, blank=True)
+    mask_terms = models.JSONField(default=list, blank=True)
+    blind = models.BooleanField(default=True)
+    idle_minutes = models.FloatField(
+        default=2, validators=[MinValueValidator(0.1), MaxValueValidator(60)]
+    )
+    lease_minutes = models.FloatField(
+        default=15, validators=[MinValueValidator(0.01), MaxValueValidator(24 * 60)]
+    )
+    words_per_minute = models.PositiveIntegerField(
+        default=300, validators=[MinValueValidator(10), MaxValueValidator(5000)]
+    )
+    simulated = models.BooleanField(default=False)
+
+    # Kept by imports.
+    has_roster = models.BooleanField(default=False)
+    arms = models.JSONField(default=list, blank=True)
+    latest_note_date = models.DateField(null=True, blank=True)
+
+    SETTINGS = (
+        "name",
+        "data_through",
+        "mask_terms",
+        "blind",
+        "idle_minutes",
+        "lease_minutes",
+        "words_per_minute",
+    )
+
+    @property
+    def complete_through(self) -> date | None:
+        """The last day for which the study is taken to hold every note."""
+        return self.data_through or self.latest_note_date

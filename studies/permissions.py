@@ -1,0 +1,118 @@
+"""Who may do what in a study."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from functools import wraps
+from typing import Any, Concatenate, cast
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from studies.models import Membership, Outcome, Role, Study, User
+
+
+class Action(Enum):
+    ENTER = "enter"
+    REVIEW = "review"
+    ADJUDICATE = "adjudicate"
+    MONITOR = "monitor"
+    MANAGE = "manage"
+
+
+_ALLOWED: dict[str, set[Action]] = {
+    Role.ABSTRACTOR: {Action.ENTER, Action.REVIEW},
+    Role.COORDINATOR: {Action.ENTER, Action.REVIEW, Action.ADJUDICATE, Action.MONITOR},
+    Role.ADMIN: set(Action),
+}
+_NEEDS_BLINDNESS = {Action.REVIEW, Action.ADJUDICATE}
+
+
+@dataclass(frozen=True)
+class Access:
+    """One person's standing in one study."""
+
+    user: User
+    study: Study
+    role: str
+    has_seen_arms: bool
+
+    @property
+    def can(self) -> dict[str, bool]:
+        """For templates: `access.can.manage`."""
+        return {action.value: self.objection(action) is None for action in Action}
+
+    def objection(self, action: Action) -> str | None:
+        if action not in _ALLOWED[self.role]:
+            return f"Your role in this study ({self.role}) does not allow this."
+        if self.has_seen_arms and action in _NEEDS_BLINDNESS:
+            return "You have seen this study's arms, so you can no longer judge its passages."
+        return None
+
+    def outcome(self, key: str) -> Outcome:
+        return get_object_or_404(self.study.outcomes, key=key)
+
+
+def authorise(user: User, study: Study, action: Action) -> Access:
+    """To an outsider the study does not exist."""
+    rows = Membership.objects.filter(user_id=user.pk, study_id=study.pk)
+    found = rows.values_list("role", "active", "has_seen_arms")[:1]
+    role, active, has_seen_arms = found[0] if found else ("", False, False)
+    if not (active or user.is_superuser):
+        raise Http404
+    access = Access(user, study, Role.ADMIN if user.is_superuser else role, has_seen_arms)
+    if objection := access.objection(action):
+        raise PermissionDenied(objection)
+    return access
+
+
+def signed_in(request: Any) -> User:
+    """The user of a request that has passed authentication."""
+    return cast(User, request.user)
+
+
+def study_page(
+    action: Action,
+) -> Callable[
+    [Callable[Concatenate[HttpRequest, Access, ...], HttpResponseBase]],
+    Callable[..., HttpResponseBase],
+]:
+    """Turns a view's `slug` into an Access, which templates find as `request.access`."""
+
+    def decorate(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+        @wraps(view)
+        def page(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+            access = authorise(signed_in(request), get_object_or_404(Study, slug=slug), action)
+            request.access = access  # type: ignore[attr-defined]
+            return view(request, access, **kwargs)
+
+        return page
+
+    return decorate
+
+
+def studies_of(user: User) -> QuerySet[Study]:
+    studies = Study.objects.order_by("name")
+    if user.is_superuser:
+        return studies
+    return studies.filter(memberships__user=user, memberships__active=True)
+
+
+def _administered_by(user: User) -> QuerySet[Membership]:
+    return user.memberships.filter(role=Role.ADMIN, active=True)
+
+
+def may_create_studies(user: User) -> bool:
+    return user.is_superuser or _administered_by(user).exists()
+
+
+def may_reset_password(admin: User, member: User) -> bool:
+    """A password link opens the account, so the admin must already run all of its studies."""
+    if admin.is_superuser:
+        return True
+    elsewhere = member.memberships.filter(active=True).exclude(
+        study__in=_administered_by(admin).values("study")
+    )
+    return not member.is_superuser and not elsewhere.exists()

@@ -1,0 +1,43 @@
+"""The panel of a study's jobs."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from studies.importing.uploads import cancel_and_discard
+from studies.jobs import resume_job
+from studies.models import Job, Study
+from studies.permissions import Access, Action, study_page
+from studies.views.feedback import refusals_shown
+
+
+def job_context(study: Study) -> dict[str, object]:
+    """The jobs that are under way, or else the last that the user started and what followed it."""
+    jobs = list(study.jobs.filter(state__in=Job.ACTIVE).order_by("id"))
+    if jobs:
+        return {"jobs": jobs, "busy": True}
+    latest = list(study.jobs.order_by("-id")[:2])
+    followed = len(latest) == 2 and latest[0].kind == Job.Kind.UPDATE
+    return {"jobs": latest[::-1] if followed else latest[:1], "busy": False}
+
+
+@study_page(Action.MANAGE)
+def panel(request: HttpRequest, access: Access) -> HttpResponse:
+    context = job_context(access.study)
+    return render(request, "jobs.html", context) if context["busy"] else HttpResponseClientRefresh()
+
+
+@study_page(Action.MANAGE)
+@require_POST
+def cancel(request: HttpRequest, access: Access, job_id: int) -> HttpResponse:
+    cancel_and_discard(job=get_object_or_404(access.study.jobs, pk=job_id), by=access.user)
+    return redirect("study", access.study.slug)
+
+
+@study_page(Action.MANAGE)
+@require_POST
+def resume(request: HttpRequest, access: Access, job_id: int) -> HttpResponse:
+    with refusals_shown(request):
+        resume_job(job=get_object_or_404(access.study.jobs, pk=job_id), by=access.user)
+    return redirect("study", access.study.slug)
