@@ -98,13 +98,15 @@ def note(request: Request, assignment_id: UUID) -> Response:
 @api_view(["GET"])
 def recent(request: Request, slug: str, key: str) -> Response:
     protocol = _protocol(signed_in(request), slug, key)
-    latest = verdicts.correctable(protocol, signed_in(request))[: verdicts.RECENT]
-    return Response(
-        [
-            {"id": str(pk), "verdict": answer, **blind_note(protocol, item_id).passage()}
-            for pk, answer, item_id in latest.values_list("assignment", "answer", "item")
-        ]
-    )
+    limit = 1 if request.query_params.get("limit") == "1" else verdicts.RECENT
+    latest = verdicts.correctable(protocol, signed_in(request))[:limit]
+    fields = ("assignment", "answer", "item", "comment__text", "revealed_arm")
+    entries = []
+    for pk, answer, item_id, comment, revealed_arm in latest.values_list(*fields):
+        shown = blind_note(protocol, item_id)
+        given = {"verdict": answer, "comment": comment or "", "revealed_arm": revealed_arm}
+        entries.append({"id": str(pk), **given, **shown.passage()})
+    return Response(entries)
 
 
 @api_view(["GET"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from abstraction.masking import hide_id, remove_terms
@@ -28,7 +28,7 @@ def masked_terms(study: Study) -> list[str]:
 
 def codebook_html(protocol: Protocol) -> SafeString:
     text, _ = remove_terms(protocol.codebook, masked_terms(protocol.outcome.study))
-    return mark_safe(_MARKDOWN.render(text))
+    return SafeString(_MARKDOWN.render(text))
 
 
 @dataclass(frozen=True)

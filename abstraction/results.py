@@ -1,6 +1,6 @@
 """The outcome table: one row for each patient of the cohort."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -107,6 +107,7 @@ def _row(study: Study, protocol: Protocol | None, found: tuple[Any, ...]) -> Row
         result,
         note_id if is_event else "",
         protocol.version,
-        None if result.status == "incomplete" else resolved_at,
+        # SQLite gives the time without its zone.
+        None if result.status == "incomplete" else resolved_at.replace(tzinfo=UTC),
         words_to_event if is_event and protocol.stop != Choices.Stop.ALL else words or 0,
     )

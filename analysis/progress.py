@@ -18,7 +18,6 @@ from abstraction.results import outcome_table
 from abstraction.stopping import Passage
 from analysis.forecast import reads_left
 
-VERDICTS_FOR_A_FORECAST = 30
 PACE_DAYS = 14
 # A larger study is forecast from a share of its patients.
 _FORECAST_PASSAGES = 25_000
@@ -36,6 +35,7 @@ class Person(NamedTuple):
 @dataclass
 class Progress:
     protocol: Protocol
+    verdicts_for_a_forecast = 30
 
     def __post_init__(self) -> None:
         self.outcome = self.protocol.outcome
@@ -49,6 +49,18 @@ class Progress:
         self.totals["closed"] = (
             self.totals["flagged"] - self.totals["read"] - self.totals["to_read"]
         )
+
+    @property
+    def funnel(self) -> list[tuple[str, int, int]]:
+        """Label, number, and the number that it is a part of."""
+        n = self.totals
+        return [
+            ("Passages", n["passages"], n["passages"]),
+            ("Flagged", n["flagged"], n["passages"]),
+            ("Read", n["read"], n["flagged"]),
+            ("Closed unread", n["closed"], n["flagged"]),
+            ("Still open", n["to_read"], n["flagged"]),
+        ]
 
     @cached_property
     def held_up(self) -> list[tuple[Basis, int]]:
@@ -92,7 +104,7 @@ class Progress:
         """None until there are verdicts enough to learn from."""
         if not self.totals["to_read"]:
             return 0
-        if self.totals["read"] < VERDICTS_FOR_A_FORECAST:
+        if self.totals["read"] < self.verdicts_for_a_forecast:
             return None
         one_in = math.ceil(self.totals["flagged"] / _FORECAST_PASSAGES)
         sampled = self.protocol.charts.alias(lot=Mod("id", one_in)).filter(lot=0)

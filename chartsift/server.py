@@ -8,9 +8,9 @@ import threading
 import time
 from collections.abc import Callable
 
-import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
 
 from studies.refusal import Refusal
 
@@ -45,7 +45,7 @@ def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None
         )
     tempfile.tempdir = str(settings.HOME / "tmp")  # waitress spools large bodies to disk
     try:
-        server = waitress.create_server(
+        server = create_server(
             get_wsgi_application(),
             host=host,
             port=port,

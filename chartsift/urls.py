@@ -1,5 +1,5 @@
 from django.contrib.auth import views as auth
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from abstraction import api
 from abstraction.views import adjudication, outcomes, review
@@ -30,7 +30,7 @@ outcome_pages = [
     path("unsure/<int:verdict_id>/", adjudication.decide, name="decide"),
     path("dashboard/", analysis.dashboard, name="dashboard"),
 ]
-study_pages = [
+study_pages: list[URLPattern | URLResolver] = [
     path("", overview.study, name="study"),
     path("settings/", settings.edit, name="settings"),
     path("team/", team.team, name="team"),

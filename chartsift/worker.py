@@ -12,15 +12,17 @@ import time
 from celery import Celery
 from django.conf import settings
 from django.db import close_old_connections
+from kombu.exceptions import OperationalError
 
 from chartsift.workflows import HANDLERS
 from studies.jobs import run_jobs, studies_awaiting_a_runner
+from studies.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 
 LOOK_EVERY_SECONDS = 0.5
 
-app = Celery("chartsift", broker=settings.REDIS_URL or "memory://", fixups=[])
+app = Celery("chartsift", broker=settings.REDIS_URL or "memory://localhost/", fixups=[])
 app.conf.update(
     task_default_queue="chartsift",
     task_ignore_result=True,
@@ -47,11 +49,18 @@ def _dispatch() -> None:
         try:
             close_old_connections()
             for study_id in studies_awaiting_a_runner():
-                run_study_jobs.apply_async([study_id])
+                run_study_jobs.delay(study_id)
         except Exception:
             logger.exception("Cannot reach the database or Redis")
             time.sleep(5)
         time.sleep(LOOK_EVERY_SECONDS)
+
+
+def check_broker() -> None:
+    try:
+        app.connection_for_write().ensure_connection(max_retries=0)
+    except OperationalError:
+        raise Refusal("Redis does not answer. Check REDIS_URL.") from None
 
 
 def work() -> None:

@@ -27,14 +27,17 @@ def serve_command(port: int, host: str, allow_plain_http: bool) -> None:
 
 @click.command("worker")
 @click.option("--until-input-closes", is_flag=True, hidden=True)
-def worker_command(until_input_closes: bool) -> None:
+@click.option("--check", is_flag=True, help="Only check that the database and Redis answer.")
+def worker_command(until_input_closes: bool, check: bool) -> None:
     """Run imports, screening and other jobs. Start as many as you like."""
-    from chartsift.worker import work
+    from chartsift.worker import check_broker, work
 
     def end_with_input() -> None:
         os.read(sys.stdin.fileno(), 1)
         os._exit(0)  # a job that is cut off resumes at the next start
 
+    if check:
+        return check_broker()
     if until_input_closes:
         threading.Thread(target=end_with_input, daemon=True).start()
-    work()
+    return work()

@@ -29,7 +29,7 @@ def data(request: HttpRequest, access: Access) -> HttpResponse:
 def upload(request: HttpRequest, access: Access, content: str) -> HttpResponse:
     if content not in FIELDS:
         raise Http404
-    form = UploadForm(*([request.POST, request.FILES] if request.method == "POST" else []))
+    form = UploadForm(request.POST or None, request.FILES or None)
     if content == Import.Kind.SCORES:
         del form.fields["date_order"]
         choices = access.study.outcomes.values_list("key", "name")

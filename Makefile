@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo install test lint screenshots bench constraints
+
+demo: $(INSTALLED)
+	$(BIN)/chartsift demo
+
+install: $(INSTALLED)
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The pictures in the docs come from the browser tests.
+screenshots: $(INSTALLED)
+	CHARTSIFT_SCREENSHOTS=build/screenshots $(BIN)/pytest -m browser
+	for name in docs/images/*.png; do cp build/screenshots/$$(basename $$name) $$name; done
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/trial_speed.py $(TRIAL) $(PEERS)
+
+# Moves every dependency to its newest allowed release.
+constraints:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet '.[dev]'
+	build/pins/bin/pip freeze --exclude chartsift > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from analysis.exports.tables import TABLES
+from tests.cast import day, from_csv
+
+
+@pytest.fixture
+def read(trial):
+    trial.start(("00123", 4, "=1+1\n\nhospice yes"), ("@q", 2, "hospice"))
+    ann = trial.member("ann")
+    ann.answer(ann.take(), "unsure", comment="=cmd|' /C calc'!A0")
+    ann.read_all()
+    trial.resolve("yes")
+    return trial
+
+
+def test_the_outcome_table_has_the_studys_own_ids(read):
+    assert list(read.row("00123").items())[:8] == [
+        ("patient_id", "00123"),
+        ("outcome", "goc"),
+        ("status", "event"),
+        ("event_date", day(4)),
+        ("days_to_event", "4"),
+        ("follow_up_days", "30"),
+        ("basis", "confirmed"),
+        ("note_id", "N1"),
+    ]
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_no_table_holds_an_arm_or_a_formula_and_each_export_is_logged(read, name):
+    rows = read.export(name)
+    assert rows
+    assert "ARM_" not in json.dumps(rows)
+    assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "@"))]
+    assert json.loads(read.export("audit")[-2]["details"]) == {"table": name, "unblinded": False}
+
+
+def test_the_audit_log_holds_no_patient_data(read):
+    log = json.dumps(read.export("audit"))
+    assert [word for word in ("00123", "1+1", "calc") if word in log] == []
+
+
+def test_arms_come_only_with_a_logged_reason(read):
+    admin = read.member("ada", "admin").browser
+    form = {"table": "outcomes", "unblind": "", "understood": "on"}
+    assert "required" in admin.post("/studies/trial/exports/", form).text
+    download = admin.post("/studies/trial/exports/", form | {"reason": "Final analysis"})
+    assert [row["arm"] for row in from_csv(download.getvalue())] == ["ARM_A", "ARM_B"]
+    [entry] = [row for row in read.export("audit") if row["action"] == "unblinded"]
+    assert (entry["user"], json.loads(entry["details"])["reason"]) == ("ada", "Final analysis")
+
+
+def test_passages_and_scores_share_their_offsets(read):
+    def spans(name):
+        return [(row["note_id"], row["start"], row["end"]) for row in read.export(name)]
+
+    assert (
+        spans("passages")
+        == spans("scores")
+        == [("N1", "0", "4"), ("N1", "6", "17"), ("N2", "0", "7")]
+    )

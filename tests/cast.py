@@ -1,0 +1,187 @@
+"""A small study, and people who work in it through the API as a browser would."""
+
+import csv
+import io
+import json
+import tempfile
+from datetime import date, timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.test import Client
+
+from abstraction.adjudication import adjudicate, awaiting_decision
+from abstraction.drafts import save_outcome
+from abstraction.models import Protocol, Verdict
+from abstraction.protocols import draft_protocol, fingerprint, start_opening
+from analysis.exports.tables import export_table
+from chartsift.workflows import HANDLERS
+from screening.runs import start_screening
+from studies.editing import save_study
+from studies.importing.uploads import start_import
+from studies.jobs import run_jobs
+from studies.models import Job, Outcome, Study
+from studies.refusal import Refusal
+from studies.team import add_member
+from studies.tokens import issue_token
+
+INDEX = date(2021, 1, 1)
+
+
+def day(number):
+    return (INDEX + timedelta(number)).isoformat()
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def from_csv(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+class Trial:
+    def __init__(self, slug="trial", study=None, **outcome):
+        self.study = Study(
+            slug=slug, name=slug, **{"data_through": date(2022, 1, 1)} | (study or {})
+        )
+        save_study(study=self.study, by=None)
+        usual = {"terms": ["hospice"], "window_start": 0, "window_end": 30, "seed": 1}
+        save_outcome(
+            outcome=Outcome(study=self.study, key="goc", name="Goals", **usual | outcome), by=None
+        )
+        self.notes_made = 0
+
+    @property
+    def outcome(self):
+        return Outcome.objects.get(study=self.study, key="goc")
+
+    @property
+    def protocol(self):
+        return Protocol.of(self.outcome)
+
+    def finish(self, job):
+        run_jobs(self.study.pk, HANDLERS)
+        job.refresh_from_db()
+        self.study.refresh_from_db()
+        if job.state != Job.State.DONE:
+            raise Refusal(job.message)
+        return job.message
+
+    def start_load(self, content, data, name="file.csv", **options):
+        path = Path(tempfile.mkdtemp(dir=settings.HOME / "tmp")) / name
+        text = as_csv(data) if isinstance(data, list) else data
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        outcome = self.outcome if content == "scores" else None
+        return start_import(
+            study=self.study,
+            content=content,
+            path=path,
+            name=name,
+            by=None,
+            outcome=outcome,
+            **options,
+        )
+
+    def load(self, content, data, **options):
+        return self.finish(self.start_load(content, data, **options))
+
+    def roster(self, *patient_ids):
+        rows = [[each, day(0), f"ARM_{'AB'[n % 2]}"] for n, each in enumerate(patient_ids)]
+        return self.load("roster", [["patient_id", "index_date", "arm"], *rows])
+
+    def note_rows(self, *notes):
+        """Each note is (patient, study day, text). Their ids are N1, N2 and so on."""
+        rows = [["patient_id", "note_id", "note_date", "text"]]
+        for patient, number, text in notes:
+            self.notes_made += 1
+            rows.append([patient, f"N{self.notes_made}", day(number), text])
+        return rows
+
+    def notes(self, *notes):
+        return self.load("notes", self.note_rows(*notes))
+
+    def change(self, **choices):
+        outcome = self.outcome
+        for name, value in choices.items():
+            setattr(outcome, name, value)
+        save_outcome(outcome=outcome, by=None)
+
+    def screen(self):
+        return self.finish(start_screening(outcome=self.outcome, by=None))
+
+    def open(self, reread=False):
+        self.screen()
+        draft = draft_protocol(self.outcome, reread=reread)
+        return self.finish(start_opening(draft=draft, seen=fingerprint(draft), by=None))
+
+    def start(self, *notes):
+        self.roster(*dict.fromkeys(note[0] for note in notes))
+        self.notes(*notes)
+        self.open()
+        return self
+
+    def export(self, name, by=None, **options):
+        out = io.BytesIO()
+        export_table(study=self.study, name=name, out=out, by=by, **options)
+        return from_csv(out.getvalue())
+
+    def row(self, patient_id):
+        return next(row for row in self.export("outcomes") if row["patient_id"] == patient_id)
+
+    def result(self, patient_id):
+        row = self.row(patient_id)
+        return row["status"], row["event_date"] or row["basis"]
+
+    def member(self, name, role="abstractor"):
+        return Person(self, add_member(study=self.study, name=name, role=role, by=None))
+
+    def resolve(self, answer):
+        verdict = Verdict.objects.get(pk=awaiting_decision(self.protocol)[0])
+        by = self.member("judge", "coordinator").user
+        adjudicate(verdict=verdict, protocol=self.protocol, answer=answer, reason="", by=by)
+
+
+class Person:
+    def __init__(self, trial, user):
+        self.user = user
+        self.base = f"/api/v1/studies/{trial.study.slug}/outcomes/goc/"
+        self.api = Client(headers={"Authorization": f"Token {issue_token(user=user, by=None)}"})
+
+    @property
+    def browser(self):
+        client = Client()
+        client.force_login(self.user)
+        return client
+
+    def post(self, url, expect=200, **body):
+        response = self.api.post(url, json.dumps(body), content_type="application/json")
+        assert response.status_code == expect, response.content
+        return response.json()
+
+    def next(self):
+        return self.post(self.base + "next/")
+
+    def take(self):
+        return self.next()["assignment"]
+
+    def answer(self, assignment, verdict, **more):
+        return self.post(
+            f"/api/v1/assignments/{assignment['id']}/verdict/", verdict=verdict, **more
+        )
+
+    def undo(self, assignment, **more):
+        return self.post(f"/api/v1/assignments/{assignment['id']}/undo/", **more)
+
+    def note(self, assignment):
+        return self.api.get(f"/api/v1/assignments/{assignment['id']}/note/").json()
+
+    def read_all(self, decide=lambda text: "yes" if "yes" in text else "no"):
+        """Reads until nothing is offered, and returns the assignments."""
+        served, assignment = [], self.take()
+        while assignment:
+            served.append(assignment)
+            assignment = self.answer(assignment, decide(assignment["text"]))["assignment"]
+        return served

@@ -1,0 +1,54 @@
+import pytest
+
+from chartsift.study_file import apply_study_file
+from studies.models import Outcome, Study
+from studies.refusal import Refusal
+from tests.installation import STUDY
+
+
+@pytest.fixture
+def apply(db, tmp_path):
+    def applied(text, encoding="utf-8"):
+        (tmp_path / "study.toml").write_bytes(text.encode(encoding))
+        return apply_study_file(path=tmp_path / "study.toml", by=None)
+
+    return applied
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_study_file_is_read_as_any_editor_saves_it(apply, encoding):
+    apply(STUDY.replace('"Goals"', '"Patient’s goals"').replace("\n", "\r\n"), encoding)
+    assert Outcome.objects.get().name == "Patient’s goals"
+
+
+def test_applying_again_follows_the_file_and_keeps_the_seed(apply):
+    apply(STUDY + "double_review = 0\ndrop = []\n")
+    seed = Outcome.objects.get().seed
+    apply(STUDY.replace("window = [0, 30]", 'stop = "any"'))
+    outcome = Outcome.objects.get()
+    assert (outcome.stop, outcome.has_window, outcome.seed) == ("any", False, seed)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("window =", "windows =", "unknown key 'windows'. Did you mean 'window'"),
+        ("window = [0, 30]", "blind = false", "above the first"),
+        ("[0, 30]", "[30, 0]", "'window'.*before its first"),
+        ("[0, 30]", "30", "'window' must be two days"),
+        ("[0, 30]", "[0, 99999999999]", "'window'"),
+        ('["hospice"]', '"hospice"', "'terms' must be a list"),
+        ('["hospice"]', '["a OR b"]', "'terms'.*one plain word or phrase"),
+        ("window = [0, 30]", 'stop = "last"', "Choose from: first, any, all"),
+        ("window = [0, 30]", "threshold = 2", "'threshold'"),
+        ("window = [0, 30]", "double_review = 0.1", "'double_review' must be 0"),
+        ('"trial"', '"my trial"', "'slug'"),
+        ('key = "goc"', "", "'key' is missing"),
+        ("[0, 30]", '[0, 30]\n[[outcomes]]\nkey = "goc"', "has this key"),
+        ("[0, 30]", "[0, 30", "not valid TOML"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_saved(apply, old, new, message):
+    with pytest.raises(Refusal, match=message):
+        apply(STUDY.replace(old, new))
+    assert not Study.objects.exists()
