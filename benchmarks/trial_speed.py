@@ -29,7 +29,8 @@ TIME_A_KEY = """() => { window.timed = new Promise((done) => {
   addEventListener("keydown", (key) => new MutationObserver((_, observer) => {
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - key.timeStamp)));
-  }).observe(document.getElementById("passage"), { childList: true }), { once: true, capture: true });
+  }).observe(document.getElementById("passage"), { childList: true }),
+  { once: true, capture: true });
 }); }"""
 
 
