@@ -61,7 +61,10 @@ def _reply(protocol: Protocol, turn: leases.Turn, **more: Any) -> Response:
     shown = None
     if turn.assignment:
         passage = blind_note(protocol, turn.assignment.item_id).passage()
-        shown = {"id": str(turn.assignment.pk), **passage, "protocol_version": protocol.version}
+        # A passage that is held through a change of version stays under the one it began with.
+        began = turn.assignment
+        version = protocol.version if began.protocol_id == protocol.pk else began.protocol.version
+        shown = {"id": str(began.pk), **passage, "protocol_version": version}
     return Response({"state": turn.state, "assignment": shown, **more})
 
 

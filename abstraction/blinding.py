@@ -22,13 +22,13 @@ _MARKDOWN = (
 _LOOKS_LIKE_A_CODE = re.compile(r"(?=.*[^\W\d_]{2})(?=.*[_\d])\w{4,}")
 
 
-def masked_terms(study: Study) -> list[str]:
-    return [*study.mask_terms, *filter(_LOOKS_LIKE_A_CODE.fullmatch, study.arms)]
+def masked(study: Study, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
+    codes = list(filter(_LOOKS_LIKE_A_CODE.fullmatch, study.arms))
+    return remove_terms(text, study.mask_terms, span, codes)
 
 
 def codebook_html(protocol: Protocol) -> SafeString:
-    text, _ = remove_terms(protocol.codebook, masked_terms(protocol.outcome.study))
-    return SafeString(_MARKDOWN.render(text))
+    return SafeString(_MARKDOWN.render(masked(protocol.outcome.study, protocol.codebook)[0]))
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class BlindNote:
 
 
 def _blind(study: Study, patient_id: str, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
-    text, span = remove_terms(text, masked_terms(study), span)
+    text, span = masked(study, text, span)
     return hide_id(text, patient_id, span) if study.blind else (text, span)
 
 

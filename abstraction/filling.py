@@ -57,7 +57,7 @@ def _fill(protocol: Protocol, patient_ids: list[int]) -> None:
     _store_items(surveys, items)
 
     leases = Assignment.objects.filter(item__in=items, state=Assignment.State.HELD)
-    leases.filter(~Q(protocol=protocol) | Q(item__flagged=False)).update(
+    leases.filter(Q(protocol__version__lt=protocol.counts_from) | Q(item__flagged=False)).update(
         state=Assignment.State.RELEASED
     )
     held = set(leases.values_list("item", flat=True))

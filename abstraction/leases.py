@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from abstraction.charts import lock_user, locked, refresh
+from abstraction.filling import out_of_date
 from abstraction.models import Assignment, Chart, Protocol
 from studies import audit
 from studies.models import Job, Outcome, User
@@ -50,6 +51,7 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
     more_to_come = (
         outcome.charts.filter(to_read__gt=0).exists()
         or outcome.study.jobs.filter(state__in=Job.ACTIVE).exists()
+        or out_of_date(protocol).exists()
     )
     return Turn("waiting" if more_to_come else "done")
 

@@ -10,24 +10,32 @@ from screening.text.terms import WORD_END, WORD_START, fold
 ID_MARK = "[id]"
 # A shorter id cannot be told from a dose or a day.
 SHORTEST_MASKED_ID = 4
-# From this length, a term is hardly part of an innocent word.
-_FOUND_INSIDE_WORDS = 6
+# From this length, a word is hardly part of an innocent one.
+_DISTINCTIVE = 6
 _GAP = r"[\s_-]*+"
+_BREAK = r"(?:[-\xad\u200b]\s*+)?"
 _PAIRS = ("()", "[]", '""', "“”", "''")
 _BLANKS = " \t\xa0"
+_STOPS = ".,;:!?"
+_LINE_END = re.compile(r"[ \t]*+(?:\r\n|\r|\n)")
+
+
+def _words(term: str) -> list[str]:
+    return re.findall(r"[^\s_-]+", fold(term).strip('"“”'))
 
 
 @lru_cache(maxsize=32)
-def _pattern(terms: tuple[str, ...]) -> re.Pattern[str]:
-    patterns = []
-    for term in sorted(terms, key=len, reverse=True):
-        words = re.findall(r"[^\s_-]+", fold(term).strip('"“”'))
-        if len("".join(words)) >= _FOUND_INSIDE_WORDS:
-            # A word may be hyphenated, or broken at a line's end, anywhere.
-            broken = (r"(?:[-\xad\u200b]\s*+)?".join(map(re.escape, word)) for word in words)
-            patterns.append(_GAP.join(broken))
-        elif words:
-            patterns.append(f"{WORD_START}{_GAP.join(map(re.escape, words))}s?{WORD_END}")
+def _pattern(terms: tuple[str, ...], codes: tuple[str, ...]) -> re.Pattern[str]:
+    patterns = [f"{WORD_START}{re.escape(fold(code))}{WORD_END}" for code in codes]
+    for words in filter(None, map(_words, sorted(terms, key=len, reverse=True))):
+        plural = "s?" if len(words[-1]) > 2 else ""
+        # A long word may be hyphenated, wrapped or written as two.
+        parts = (
+            _GAP.join(map(re.escape, w)) if len(w) >= _DISTINCTIVE else re.escape(w) for w in words
+        )
+        patterns.append(f"{WORD_START}{_GAP.join(parts)}{plural}{WORD_END}")
+        if len(words) == 1 and len(words[0]) >= _DISTINCTIVE:
+            patterns.append(_BREAK.join(map(re.escape, words[0])))
     return re.compile("|".join(patterns) or "(?!)")
 
 
@@ -42,21 +50,28 @@ def _whole_word(text: str, start: int, end: int) -> Span:
 
 
 def _with_traces(text: str, start: int, end: int) -> Span:
-    """Widens a cut so that no empty brackets, double space or empty line marks the place."""
+    """Widens a cut so that no empty brackets, stray stop, space or line marks the place."""
     if start and text[start - 1] + text[end : end + 1] in _PAIRS:
         start, end = start - 1, end + 1
-    line_starts = not start or text[start - 1] in "\r\n"
-    if line_starts or text[start - 1] in "([“":
-        while end < len(text) and text[end] in _BLANKS + ":,-":
+    left = start
+    while left and text[left - 1] in _BLANKS + "-":
+        left -= 1
+    before = text[left - 1] if left else "\n"
+    opens = left == start and before in '([“"'
+    if before in "\r\n" or opens:
+        while end < len(text) and text[end] in _BLANKS + _STOPS + "-":
             end += 1
-        if line_starts and text[end : end + 1] in ("\r", "\n"):
-            end += 2 if text[end : end + 2] == "\r\n" else 1
-    elif text[end : end + 1] == "-":
-        end += 1
-    else:
-        while start and text[start - 1] in _BLANKS + "-":
-            start -= 1
-    return start, end
+        if not opens and (line_end := _LINE_END.match(text, end)):
+            blank_line = _LINE_END.match(text, line_end.end())
+            was_a_paragraph = text[max(0, left - 4) : left].count(before) != 1
+            return left, (blank_line if blank_line and was_a_paragraph else line_end).end()
+        return start, end
+    after = text[end : end + 1]
+    if after == "-":
+        return start, end + 1
+    if before in _STOPS and after and after in _STOPS:
+        return (left - 1, end) if before in ",;" else (left, end + 1)
+    return left, end
 
 
 def _replace(text: str, cuts: Sequence[Span], mark: str, span: Span) -> tuple[str, Span]:
@@ -78,12 +93,20 @@ def _words_to_cut(text: str, pattern: re.Pattern[str]) -> list[Span]:
     return words
 
 
-def remove_terms(text: str, terms: Sequence[str], span: Span = (0, 0)) -> tuple[str, Span]:
-    """The text without the terms and without a mark, and where `span` now lies in it."""
-    pattern = _pattern(tuple(terms))
-    # Closing a gap can bring the words of another term together.
-    while terms and (words := _words_to_cut(text, pattern)):
-        text, span = _replace(text, merged(_with_traces(text, *word) for word in words), "", span)
+def remove_terms(
+    text: str, terms: Sequence[str], span: Span = (0, 0), codes: Sequence[str] = ()
+) -> tuple[str, Span]:
+    """The text without the terms and without a mark, and where `span` now lies in it.
+
+    Codes go only where they stand exactly as written.
+    """
+    pattern = _pattern(tuple(terms), tuple(codes))
+    # Closing a gap can bring the words of another term together. A full stop ends that for good.
+    for mark in ["", "", "", "."]:
+        words = _words_to_cut(text, pattern) if terms or codes else []
+        if not words:
+            break
+        text, span = _replace(text, merged(_with_traces(text, *word) for word in words), mark, span)
     return text, span
 
 
@@ -92,7 +115,7 @@ def hide_id(text: str, patient_id: str, span: Span = (0, 0)) -> tuple[str, Span]
     if len(patient_id) < SHORTEST_MASKED_ID:
         return text, span
     unpadded = patient_id.lstrip("0")
-    wanted = fold(unpadded if len(unpadded) > SHORTEST_MASKED_ID else patient_id)
+    wanted = fold(unpadded if len(unpadded) >= SHORTEST_MASKED_ID else patient_id)
     folded = fold(text)
     if wanted not in folded:
         return text, span

@@ -55,8 +55,7 @@ class Progress:
         """Label, number, and the number that it is a part of."""
         n = self.totals
         return [
-            ("Passages", n["passages"], n["passages"]),
-            ("Flagged", n["flagged"], n["passages"]),
+            ("Flagged", n["flagged"], n["flagged"]),
             ("Read", n["read"], n["flagged"]),
             ("Closed unread", n["closed"], n["flagged"]),
             ("Still open", n["to_read"], n["flagged"]),
@@ -71,7 +70,8 @@ class Progress:
     @cached_property
     def people(self) -> list[Person]:
         reads = Verdict.objects.filter(outcome=self.outcome, kind=Verdict.Kind.READ)
-        given = reads.values_list("user__username").annotate(
+        standing = reads.exclude(replaced_by__kind=Verdict.Kind.UNDO)
+        given = standing.values_list("user__username").annotate(
             n=Count("id"), unsure=Count("id", filter=Q(answer="unsure"))
         )
         counts = {name: (n, unsure) for name, n, unsure in given}

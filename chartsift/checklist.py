@@ -106,7 +106,7 @@ def _outcome_steps(outcome: Outcome, *, has_notes: bool, named: bool) -> Iterato
         yield Step(title, False, detail, "See what changes", page("open"), possible=bool(run))
     elif stale := out_of_date(protocol).count():
         detail = f"{count(stale, 'patient')} still to be brought up to date."
-        yield Step(title, False, detail, "Update the queue", page("screen"), starts_job=True)
+        yield Step(title, False, detail, "Update the queue", page("screen"), True, not missing)
     else:
         yield Step(title, True, f"Version {protocol.version} is open.", "Counts", page("open"))
     left = protocol.charts.filter(resolved_at=None).count()

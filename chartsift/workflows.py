@@ -25,6 +25,8 @@ def _import(job: Job) -> Work:
     path = Path(options["path"])
     try:
         discard_unpublished(study)
+        for protocol in Protocol.objects.filter(outcome__study=study, current=True):
+            yield from fill_queue(protocol)  # so that a version has taken up the dates it froze
         yield Progress("Reading the file", 0)
         if not path.is_file():
             raise Refusal("The file is no longer there. Import it again.")

@@ -36,7 +36,8 @@ def import_scores(source: Import, records: Records, outcome: Outcome) -> Work:
     stored = 0
     for batch in batched(new):
         yield Progress("Storing scores", stored / len(new))
-        store_scores(run, ((note_id, list(unpack(packed[note_id]))) for note_id in batch))
+        with transaction.atomic():
+            store_scores(run, ((note_id, list(unpack(packed[note_id]))) for note_id in batch))
         stored += len(batch)
     with transaction.atomic():
         if earlier and known is not None:

@@ -10,6 +10,8 @@ class Run(models.Model):
     scorer = models.CharField(max_length=20, choices=Choices.Scorer)
     # Everything that decides the scores.
     recipe = models.JSONField()
+    # How often each term was found.
+    hits = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
     published = models.BooleanField(default=False)
 

@@ -55,8 +55,7 @@ def store_scores(run: Run, notes: Iterable[tuple[int, Sequence[Scored]]]) -> Non
         (run.pk, note_id, len(passages), max(score for _, _, score in passages), pack(passages))
         for note_id, passages in notes
     ]
-    with transaction.atomic():
-        insert_rows(NoteScores, ["run", "note", "passages", "top_score", "packed"], rows)
+    insert_rows(NoteScores, ["run", "note", "passages", "top_score", "packed"], rows)
 
 
 def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
@@ -64,6 +63,7 @@ def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
     if run.scorer == Outcome.Scorer.IMPORTED:
         return
     scorer = scorer_from(run.recipe)
+    scorer.hits.update(Run.objects.get(pk=run.pk).hits)
     waiting = list(unscreened(run).order_by("id").values_list("id", "length"))
     done = run.scores.count()
     total = done + len(waiting)
@@ -77,7 +77,10 @@ def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
     for batch in batched(waiting, lambda note: note[1]):
         yield Progress(f"Screening for {run.outcome.name}", done / total)
         texts = NoteText.objects.filter(note__in=[note_id for note_id, _ in batch])
-        store_scores(run, ((pk, scored(text)) for pk, text in texts.values_list("note", "text")))
+        results = [(pk, scored(text)) for pk, text in texts.values_list("note", "text")]
+        with transaction.atomic():
+            store_scores(run, results)
+            Run.objects.filter(pk=run.pk).update(hits=scorer.hits)
         done += len(batch)
     if waiting or not run.published:
         with transaction.atomic():

@@ -1,6 +1,7 @@
 """What gives passages their scores."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -11,6 +12,9 @@ from studies.models import Choices
 
 
 class Scorer(Protocol):
+    # How often each term has been found so far, if the scorer looks for terms.
+    hits: Counter[str]
+
     def score(self, text: str, spans: Sequence[Span]) -> Sequence[float]:
         """A score from 0 to 1 for each passage of one note."""
 
@@ -20,10 +24,12 @@ class Rules:
 
     def __init__(self, terms: Sequence[str]) -> None:
         self._matcher = Matcher(terms)
+        self.hits: Counter[str] = Counter()
 
     def score(self, text: str, spans: Sequence[Span]) -> Sequence[float]:
         scores = [0.0] * len(spans)
-        for start, end in self._matcher.find(text):
+        for (start, end), term in self._matcher.mentions(text):
+            self.hits[term] += 1
             n = bisect_right(spans, start, key=lambda span: span[1])
             while n < len(spans) and spans[n][0] < end:
                 scores[n] = 1.0

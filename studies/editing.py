@@ -1,5 +1,6 @@
 """Creating a study and changing its settings."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -41,7 +42,9 @@ def save_changes(row: models.Model, fields: Iterable[str]) -> dict[str, Any]:
 def save_study(*, study: Study, by: User | None) -> None:
     is_new = study.pk is None
     study.slug = study.slug.lower()
-    study.mask_terms = tidy_terms(study.mask_terms, "mask_terms")
+    # Read as one phrase, a list typed with commas would mask nothing.
+    listed = [part for term in study.mask_terms for part in re.split("[,;|]", term)]
+    study.mask_terms = tidy_terms(listed, "mask_terms")
     if study.arms and not study.blind:
         raise ValidationError({"blind": "The roster has arms, so the study must stay blind."})
     if changes := save_changes(study, Study.SETTINGS):

@@ -24,6 +24,11 @@ class Protocol(Choices):
             ),
         ]
 
+    @property
+    def hits(self) -> list[tuple[str, int]]:
+        """Each term and its matches in all screened notes. None at all suggests a slip."""
+        return [(term, self.run.hits.get(term, 0)) for term in self.terms if self.scorer == "rules"]
+
     @classmethod
     def of(cls, outcome: Outcome) -> "Protocol | None":
         return outcome.protocols.filter(current=True).first()

@@ -54,9 +54,10 @@ def decide(request: HttpRequest, access: Access, key: str, verdict_id: int) -> H
     if not open_to_decision(protocol).filter(pk=verdict_id).exists():
         return redirect("unsure", slug, key)
     note = blind_note(protocol, verdict.item_id)
-    given = Verdict.objects.filter(item=verdict.item_id).order_by("id")
+    given = Verdict.objects.filter(item=verdict.item_id).exclude(answer="").order_by("id")
+    given = given.exclude(replaced_by__kind=Verdict.Kind.UNDO)
     history = [
-        (name, answer or "undone", note.blinded(comment or ""))
+        (name, answer, note.blinded(comment or ""))
         for name, answer, comment in given.values_list("user__username", "answer", "comment__text")
     ]
     context = {

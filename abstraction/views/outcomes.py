@@ -27,7 +27,9 @@ def edit(request: HttpRequest, access: Access, key: str | None = None) -> HttpRe
         with errors_shown_in(form):
             outcome.key = key or unused_slug(outcome.name, study.outcomes.all(), "key")
             save_outcome(outcome=outcome, by=access.user)
-            messages.success(request, "The outcome is saved.")
+            waits = protocol and differences(outcome, protocol)
+            later = " Abstractors keep the earlier settings until you open a new version, below."
+            messages.success(request, "The outcome is saved." + (later if waits else ""))
             return redirect("study", study.slug)
     return render(request, "outcomes/edit.html", {"form": form, "key": key, "protocol": protocol})
 

@@ -53,7 +53,7 @@ def export_table(
 
 def _log_unblinding(study: Study, by: User | None, table: str, reason: str) -> None:
     audit.log(study, "unblinded", by=by, table=table, reason=reason)
-    if by and study.arms:
+    if by:
         Membership.objects.update_or_create(
             study=study,
             user=by,

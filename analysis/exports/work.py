@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.db.models.functions import TruncDate
 
 from abstraction.models import Activity, TimeEntry, Verdict
@@ -56,7 +56,7 @@ def hours(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         Column("date", "date", "The day of the work, in the server's time zone"),
         Column("seconds", "number", "Active time"),
         Column("hours", "number", "The same in hours"),
-        Column("verdicts", "integer", "Answers given, corrections included"),
+        Column("verdicts", "integer", "Answers given, less those withdrawn"),
     ]
     return Sheet(columns, _hours(chosen))
 
@@ -65,7 +65,9 @@ def _hours(chosen: Sequence[Outcome]) -> Iterator[tuple[Any, ...]]:
     who = ("user__username", "outcome__key")
     entries = TimeEntry.objects.filter(outcome__in=chosen)
     seconds = {row[:4]: row[4] for row in entries.values_list(*who, "activity", "day", "seconds")}
-    answers = Verdict.objects.filter(outcome__in=chosen).exclude(kind=Verdict.Kind.UNDO)
+    answers = Verdict.objects.filter(outcome__in=chosen).exclude(
+        Q(kind=Verdict.Kind.UNDO) | Q(replaced_by__kind=Verdict.Kind.UNDO)
+    )
     given: Counter[tuple[Any, ...]] = Counter()
     for user, key, kind, day, number in answers.values_list(*who, "kind", TruncDate("at")).annotate(
         number=Count("id")

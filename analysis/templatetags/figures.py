@@ -5,6 +5,8 @@ register = template.Library()
 
 @register.filter
 def duration(hours: float) -> str:
-    if abs(hours) < 1:
+    if 0 < hours < 1 / 60:
+        return f"{round(hours * 3600)} s"
+    if hours < 1:
         return f"{round(hours * 60)} min"
-    return f"{hours:,.{int(abs(hours) < 100)}f} h"
+    return f"{hours:,.{int(hours < 100)}f} h"

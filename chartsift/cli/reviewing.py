@@ -70,6 +70,8 @@ def _show(draft: Protocol, found: Preview, changed: list[str]) -> None:
         f"{count(n['passages'], 'passage')}, {n['flagged']:,} flagged. Left out as outside the "
         f"window, not eligible or empty: {count(n['notes_left_out'], 'note')}."
     )
+    if unseen := [term for term, hits in draft.hits if not hits]:
+        click.echo(f"Terms found in no note: {' | '.join(unseen)}")
     if n["patients_unscreened"]:
         click.echo(f"Incomplete until their notes are scored: {n['patients_unscreened']:,}.")
     if changed:

@@ -13,7 +13,7 @@ from screening.text.spans import Span
 # Each swaps one character for one, so offsets hold. İ is the only letter that lower() lengthens.
 _SAME = {"İ": "i", "ς": "σ", "’": "'", "‘": "'", "‐": "-", "‑": "-", "–": "-", "µ": "μ"}
 _QUOTED = re.compile(r'["“”](.+)["“”]')
-_QUERY_SYNTAX = re.compile(r'[*()"“”]|\b(?:AND|OR|NOT|NEAR)\b')
+_QUERY_SYNTAX = re.compile(r'[*()"“”]|\b(?:AND|OR|NOT|NEAR)\b|[;|]|,(?!\d)')
 # Between two words: spaces and at most one line end. A blank line ends the passage.
 _SPACE = r"(?=\s)[^\S\n]*+\n?+[^\S\n]*+"
 _SPACE_OR_HYPHEN = r"(?=[\s-])[^\S\n]*+-?+[^\S\n]*+\n?+[^\S\n]*+"
@@ -41,7 +41,7 @@ def _compile(term: str) -> tuple[str, re.Pattern[str]]:
         words, gap = fold(quoted[1]).split(), _SPACE
     elif syntax := _QUERY_SYNTAX.search(term):
         raise BadTerm(
-            f"The term {term} holds {syntax[0]}, but a term is one plain word or phrase. "
+            f"The term {term} holds '{syntax[0]}', but a term is one plain word or phrase. "
             'List each wording as a term of its own, or put it in "quotes" to find it as written.'
         )
     else:
@@ -58,19 +58,23 @@ class Matcher:
 
     def __init__(self, terms: Iterable[str]) -> None:
         by_first_word = defaultdict(list)
-        for first_word, pattern in map(_compile, terms):
-            by_first_word[first_word].append(pattern)
+        for term in terms:
+            first_word, pattern = _compile(term)
+            by_first_word[first_word].append((term, pattern))
         self._first_words = AhoCorasick(list(by_first_word))
         self._patterns = list(by_first_word.values())
 
     def find(self, text: str) -> list[Span]:
-        """Every match, overlaps included, in order."""
+        return [span for span, _ in self.mentions(text)]
+
+    def mentions(self, text: str) -> list[tuple[Span, str]]:
+        """Every match with its term, overlaps included, in order."""
         folded = fold(text)
         places = self._first_words.find_matches_as_indexes(folded, overlapping=True)
         return sorted(
-            match.span()
+            (match.span(), term)
             for word, start, _ in places
-            for pattern in self._patterns[word]
+            for term, pattern in self._patterns[word]
             if (match := pattern.match(folded, start))
         )
 

@@ -23,7 +23,8 @@ export async function call(url, body) {
   const reply = await response.json();
   if (response.ok) return reply;
   if (reply.detail?.startsWith("CSRF")) throw new SignedOut();
-  throw new Refused(reply.detail ?? Object.values(reply).join(" "));
+  const words = reply.detail ?? Object.values(reply).join(" ");
+  throw Object.assign(new Refused(words), { status: response.status });
 }
 
 /** Tries until the server answers. `onTrouble` gets each failure, and null when it is over. */

@@ -1,4 +1,5 @@
-// One key for each control that has a data-key. While a dialog is open, only its own keys work.
+// One key for each control that has a data-key. While a dialog is open, only its own keys work,
+// except that a passage can be answered from its surrounding note.
 addEventListener("keydown", (event) => {
   if (event.target.matches?.("input:not([type=checkbox]), textarea")) {
     if (["Enter", "Escape"].includes(event.key) && !event.isComposing) {
@@ -8,11 +9,13 @@ addEventListener("keydown", (event) => {
     return;
   }
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  const scope = document.querySelector("dialog[open]") ?? document.getElementById("surface");
-  const key = event.key?.toLowerCase();
-  const control = [...scope.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key);
+  const dialog = document.querySelector("dialog[open]");
+  const scope = dialog ? `dialog[open]${dialog.id === "note" ? ", .answers" : ""}` : "#surface";
+  const controls = [...document.querySelectorAll(`:is(${scope}) [data-key]`)];
+  const control = controls.find((each) => each.dataset.key === event.key?.toLowerCase());
   if (!control) return;
   event.preventDefault();
+  if (dialog && !dialog.contains(control)) dialog.close();
   if (control.type === "text") control.focus();
   else control.click();
 });

@@ -7,10 +7,10 @@ import { drawMessage, drawPassage, excerpt, showNote } from "./text.js";
 const $ = (id) => document.getElementById(id);
 // Nobody reads a passage this fast: the same answer again is a bouncing key or a double click.
 const BOUNCE_MS = 200;
-const ASK_AGAIN_MS = { waiting: 3000, done: 20000 };
+const ASK_AGAIN_MS = { waiting: 3000, done: 8000 };
 const MESSAGES = {
   waiting: "Colleagues hold all the passages that are left, or more are on their way. If one becomes free, it will appear here.",
-  done: "There is nothing left to read. Thank you.",
+  done: "There is nothing left to read. Thank you. If more notes arrive, their passages will appear here.",
   paused: "Paused, and the clock is stopped. Press P to go on.",
 };
 
@@ -35,7 +35,7 @@ function drawTally() {
     const minutes = Math.floor(seconds / 60);
     return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
   };
-  $("tally").textContent = `Today ${tally.read_today} read, ${time(tally.seconds_today)} · In all ${tally.read_in_all}, ${time(tally.seconds_in_all)}`;
+  $("tally").textContent = `Today ${tally.read_today} read in ${time(tally.seconds_today)} · Total ${tally.read_in_all} in ${time(tally.seconds_in_all)}`;
 }
 
 function count(change) {
@@ -46,11 +46,12 @@ function count(change) {
 }
 
 function onTrouble(error) {
-  const kept = unsent ? " Your answer is kept and will be sent." : "";
+  const kept = unsent ? ` Your “${lastAnswer.answer}” is kept and will be sent.` : "";
   $("sign-in-again").hidden = !(error instanceof SignedOut);
   if (error instanceof SignedOut) say(`You are signed out.${kept}`, true);
   else say(error ? `Connection lost. Trying again…${kept}` : "", Boolean(error));
   clock.running = !error && isReading();
+  for (const button of document.querySelectorAll("[data-answer]")) button.disabled = Boolean(error) || !isReading();
 }
 
 const send = (url, body) => insist(url, body, onTrouble);
@@ -65,6 +66,8 @@ async function act(work) {
   } catch (error) {
     if (!(error instanceof Refused)) throw error;
     say(error.message, true);
+    // Its note was withdrawn from the study.
+    if (error.status === 404 && work !== ask) setTimeout(() => act(ask));
   } finally {
     busy = unsent = false;
   }
@@ -84,7 +87,7 @@ function draw() {
 }
 
 async function take(next) {
-  if (next.assignment && next.assignment.protocol_version !== version) await renewCodebook();
+  if (next.assignment && next.assignment.protocol_version > version) await renewCodebook();
   if (next.assignment?.id !== turn?.assignment?.id) {
     $("comment").value = "";
     $("revealed").checked = false;

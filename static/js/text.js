@@ -8,13 +8,21 @@ const $ = (id) => document.getElementById(id);
 function unwrapped(text) {
   const lines = text.split(/(?<=\n|\r(?![\r\n]))/);
   const width = lines.reduce((most, line) => Math.max(most, line.trimEnd().length), 0);
-  const startsItem = /^\s*(?:$|[-*•#]|\(?\w{1,2}[.)]\s|[A-Z][\w /&-]{0,40}:)/;
+  const startsItem = /^\s*(?:$|[-*•]|#\d*[.:)]?\s|\(?[a-z][.)]\s|[A-Z][\w /&-]{0,40}:)/;
   const isTable = (line) => /\S(?: {3,}|\t)\S/.test(line);
+  const numberOf = (line) => Number(/^\s*\(?(\d{1,2})[.)]\s/.exec(line)?.[1] ?? NaN);
+  const numbers = new Set(lines.map(numberOf).filter(Boolean));
+  // "12. For now" may only be the end of a sentence. A list's numbers have neighbours.
+  const isNumbered = (line) => [-1, 1].some((step) => numbers.has(numberOf(line) + step));
   return lines.flatMap((line, n) => {
     const next = lines[n + 1] ?? "";
     const body = line.trimEnd();
-    const wasFull = body.length >= 40 && body.length + next.split(/\s/, 1)[0].length >= Math.min(width, 80) - 12;
-    const joins = wasFull && width <= 135 && !startsItem.test(next) && !isTable(line) && !isTable(next);
+    const reach = body.length + next.split(/\s/, 1)[0].length;
+    const wasFull = body.length >= 40 && reach >= Math.min(width, 80) - 12;
+    // A passage cut from a long paragraph starts part-way along a line.
+    const startsLate = n === 0 && width >= 60 && /[a-z][^.:?!]*[^.:?!]$/.test(body.slice(-200));
+    const keepsBreak = startsItem.test(next) || isNumbered(next) || isTable(line) || isTable(next);
+    const joins = (wasFull || startsLate) && width <= 135 && !keepsBreak;
     const ending = [...line.slice(body.length)].map(() => "");
     if (ending.length && n < lines.length - 1) ending[0] = joins ? " " : "\n";
     return [...body, ...ending];
@@ -42,13 +50,26 @@ export function drawPassage(passage) {
   $("about").textContent = about.filter(Boolean).join("  ·  ");
   $("passage").className = "clinical";
   $("passage").replaceChildren(marked(unwrapped(passage.text), passage.highlights));
-  $("sheet").scrollTop = 0;
+  const sheet = $("sheet");
+  $("passage").classList.toggle("long", sheet.scrollHeight > sheet.clientHeight);
+  // The reason for the flag must never be out of sight.
+  sheet.scrollTop = 0;
+  const mark = sheet.querySelector("mark")?.getBoundingClientRect();
+  const below = mark ? mark.bottom + 60 - sheet.getBoundingClientRect().bottom : 0;
+  sheet.scrollTop = Math.max(0, below);
+  showIfMore();
+}
+
+function showIfMore() {
+  const sheet = $("sheet");
+  sheet.classList.toggle("more", sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight > 30);
 }
 
 export function drawMessage(words) {
   $("about").textContent = "";
   $("passage").className = "clinical message";
   $("passage").textContent = words;
+  showIfMore();
 }
 
 export function showNote({ text, highlights, passage: [start, end] }) {
@@ -74,4 +95,5 @@ export function excerpt({ text, highlights }) {
   return nodes;
 }
 
+$("sheet").addEventListener("scroll", showIfMore);
 $("show-codebook").addEventListener("click", () => $("codebook").showModal());

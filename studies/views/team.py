@@ -68,7 +68,8 @@ def team(request: HttpRequest, access: Access) -> HttpResponse:
 @require_POST
 def member(request: HttpRequest, access: Access, user_id: int) -> HttpResponse:
     study = access.study
-    user = get_object_or_404(study.memberships, user=user_id, active=True).user
+    members = User.objects.filter(memberships__study=study, memberships__active=True)
+    user = get_object_or_404(members, pk=user_id)
     with refusals_shown(request):
         if "remove" in request.POST:
             remove_member(study=study, user=user, by=access.user)

@@ -14,7 +14,7 @@ SECRETS = ["Jumpstart", "ARM_A", "0012345", "12345", "Northside", day(3), '"scor
 
 @pytest.fixture
 def revealing(db):
-    trial = Trial(study={"mask_terms": ["Jumpstart"]}, codebook="Ignore the Jumpstart guide.")
+    trial = Trial(study={"mask_terms": ["Jumpstart, ICP"]}, codebook="Ignore the Jumpstart guide.")
     trial.load(
         "roster",
         [["patient_id", "index_date", "arm", "site"], ["0012345", day(0), "ARM_A", "Northside"]],
@@ -92,11 +92,21 @@ def test_highlights_cover_the_right_characters(db, before):
         ("the JumpStart's effect; myJumpstarted2 too", "the effect; too"),
         ("sent the study\r\n  guide today", "sent the today"),
         ("a study Jumpstart guide here", "a here"),
+        ("Used Jump start and jump\nstart today", "Used and today"),
+        ("family, Jumpstart, and staff", "family, and staff"),
+        ("Seen. Jumpstart. Next", "Seen. Next"),
+        ("Seen\nJumpstart. Next", "Seen\nNext"),
+        ('the "Jumpstart guide"', 'the "guide"'),
+        ("One\n\nJumpstart\n\nTwo", "One\n\nTwo"),
+        ("One\r\nJumpstart\r\n\r\nTwo", "One\r\n\r\nTwo"),
+        ("Family group agreed, as a group as before", "Family group agreed, as a group as before"),
+        ("Treatment abandoned in TREATMENT_A", "Treatment abandoned in"),
         ("GOC and GOCs, but no gocart", "and, but no gocart"),
     ],
 )
-def test_a_masked_term_leaves_no_mark(text, masked):
-    assert remove_terms(text, ["Jumpstart", "study guide", "GOC"])[0] == masked
+def test_a_masked_term_leaves_no_mark_and_takes_nothing_else(text, masked):
+    terms = ["Jumpstart", "study guide", "GOC", "group A"]
+    assert remove_terms(text, terms, codes=["Treatment_A"])[0] == masked
 
 
 @pytest.mark.parametrize(

@@ -103,3 +103,30 @@ def test_earliest_first_fills_the_same_places_as_the_plain_shuffle():
     assert [patient for patient, _ in earliest] == [patient for patient, _ in shuffled]
     assert sorted(earliest, key=lambda each: each[0]) == sorted(earliest)
     assert sorted(shuffled, key=lambda each: each[0]) != sorted(shuffled)
+
+
+def test_a_new_version_leaves_readers_the_passages_on_their_screens(trial):
+    trial.start(*[(f"p{n}", 1, "hospice") for n in range(3)])
+    ann, bob = trial.member("ann"), trial.member("bob")
+    hers, his = ann.take(), bob.take()
+    trial.change(window_end=40)
+    trial.open()
+    assert [ann.answer(hers, "no")["stored"], bob.answer(his, "yes")["stored"]] == [True, True]
+
+
+def test_an_opening_that_was_cancelled_is_not_done_and_takes_up_no_later_dates(trial, monkeypatch):
+    ann = trial.start(("p", 1, "hospice yes")).member("ann")
+    ann.read_all()
+    trial.change(window_end=40)
+    with monkeypatch.context() as patch:
+        patch.setattr("chartsift.workflows.fill_queue", lambda protocol: iter(()))
+        trial.open()
+    assert ann.next()["state"] == "waiting"
+    trial.load("roster", [["patient_id", "index_date"], ["p", day(2)]])
+    assert trial.result("p") == ("incomplete", "dates_changed")
+
+
+def test_the_counts_show_a_term_that_is_found_nowhere():
+    trial = Trial(terms=["hospice", "smok"]).start(("p", 1, "Smokes. Hospice, hospice."))
+    trial.notes(("p", 2, "hospice"))
+    assert trial.protocol.hits == [("hospice", 3), ("smok", 0)]

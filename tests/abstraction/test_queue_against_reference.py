@@ -242,7 +242,12 @@ class Review(RuleBasedStateMachine):
         assert [each.patient_id for each in promised] == [
             p for p in PATIENTS if before[p] != after[p]
         ]
-        self.choices, self.index["p2"], self.holding = choices, index, {}
+        moved = index != self.index["p2"]
+        self.choices, self.index["p2"] = choices, index
+        for who, held in list(self.holding.items()):
+            patient = self.passages[held["text"]].patient
+            if reread or held["text"] not in self.flagged(patient) or (moved and patient == "p2"):
+                del self.holding[who]
         if reread:
             self.answers, self.standing = {}, {}
             self.too_old = {each["id"] for _, each in self.issued}

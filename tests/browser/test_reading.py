@@ -13,6 +13,22 @@ from tests.installation import Installation, eventually
 
 pytestmark = pytest.mark.browser
 
+LONG_TEXT = (
+    "A tight repair\n"
+    + "was made. The rest of this line is wrapped where the system ends it, and\n" * 12
+    + "hospice"
+)
+LONG_PASSAGE = {
+    "state": "assigned",
+    "stored": True,
+    "assignment": {
+        "id": "a-b",
+        "text": LONG_TEXT,
+        "highlights": [[len(LONG_TEXT) - 7, len(LONG_TEXT)]],
+        "protocol_version": 1,
+    },
+}
+
 
 class Demo(Installation):
     def sign_in(self, page, role):
@@ -182,3 +198,11 @@ def test_awkward_text_is_drawn_as_text_with_the_right_highlights(demo, new_page)
     expect(page.locator("#note-text")).to_contain_text("😀İ <img src=x>")
     marks = page.locator("#note-text mark").all_text_contents()
     assert (len(marks), {" ".join(mark.split()) for mark in marks}) == (1101, {"hospice care"})
+
+    page.keyboard.press("s")
+    page.set_viewport_size({"width": 700, "height": 500})
+    page.route("**/verdict/", lambda route: route.fulfill(json=LONG_PASSAGE))
+    page.keyboard.press("n")
+    expect(page.locator("#passage")).to_contain_text("A tight repair was made.")
+    expect(page.locator("#passage mark")).to_be_in_viewport(ratio=1)
+    assert "repair was" in page.locator("#passage").inner_text()

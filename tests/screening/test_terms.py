@@ -34,7 +34,9 @@ def test_terms_match_in_any_case_across_wraps_and_at_word_boundaries(term, text,
     assert found(text, term) == matches
 
 
-@pytest.mark.parametrize("term", ["(a OR b) AND c", "palliat*", '"open quote', '" "'])
+@pytest.mark.parametrize(
+    "term", ["(a OR b) AND c", "palliat*", "code status, DNR", '"open quote', '" "']
+)
 def test_query_syntax_is_refused_rather_than_matching_nothing(term):
     with pytest.raises(BadTerm):
         Matcher([term])
