@@ -5,38 +5,20 @@ from uuid import UUID
 
 from django.http import Http404
 from django.shortcuts import get_object_or_404
-from rest_framework import serializers
+from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from abstraction import hours, leases, verdicts
+from abstraction import hours, leases, messages, verdicts
 from abstraction.blinding import blind_note, codebook_html
-from abstraction.models import Activity, Answer, Assignment, Comment, Protocol
+from abstraction.models import Activity, Assignment, Protocol
 from studies.models import Outcome, User
 from studies.permissions import Action, authorise, signed_in
 from studies.refusal import Refusal
+from studies.views.bodies import checked
 
 _CURRENT = Protocol.objects.filter(current=True).select_related("outcome__study")
-
-
-class VerdictBody(serializers.Serializer[Any]):
-    verdict = serializers.ChoiceField(Answer.values)
-    comment = serializers.CharField(max_length=Comment.MAX_LENGTH, allow_blank=True, default="")
-    revealed_arm = serializers.BooleanField(default=False)
-    seconds = serializers.FloatField(min_value=0, allow_null=True, default=None)
-
-
-class TimeBody(serializers.Serializer[Any]):
-    sitting = serializers.UUIDField()
-    seconds = serializers.FloatField(min_value=0, max_value=10**8)
-    activity = serializers.ChoiceField(Activity.values, default=Activity.REVIEW)
-
-
-def _checked(body: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
-    serializer = body(data=request.data)
-    serializer.is_valid(raise_exception=True)
-    return dict(serializer.validated_data)
 
 
 def _protocol(user: User, slug: str, key: str) -> Protocol:
@@ -68,38 +50,48 @@ def _reply(protocol: Protocol, turn: leases.Turn, **more: Any) -> Response:
     return Response({"state": turn.state, "assignment": shown, **more})
 
 
+@extend_schema(request=None, responses=messages.Turn)
 @api_view(["POST"])
 def next_assignment(request: Request, slug: str, key: str) -> Response:
+    """Your assignment. Asking again returns the same one."""
     protocol = _protocol(signed_in(request), slug, key)
     return _reply(protocol, leases.next_turn(protocol=protocol, by=signed_in(request)))
 
 
+@extend_schema(request=messages.VerdictBody, responses=messages.Receipt)
 @api_view(["POST"])
 def verdict(request: Request, assignment_id: UUID) -> Response:
+    """Stores the verdict once, and answers with your next assignment."""
     assignment, protocol = _own(request, assignment_id)
-    body = _checked(VerdictBody, request)
+    body = checked(messages.VerdictBody, request.data)
     stored, turn = verdicts.record_verdict(
         assignment=assignment, protocol=protocol, answer=body.pop("verdict"), **body
     )
     return _reply(protocol, turn, stored=stored)
 
 
+@extend_schema(request=None, responses=messages.Turn)
 @api_view(["POST"])
 def undo(request: Request, assignment_id: UUID) -> Response:
+    """Withdraws the verdict, and gives its passage back as a new assignment."""
     assignment, protocol = _own(request, assignment_id)
     return _reply(protocol, verdicts.undo_verdict(assignment=assignment, protocol=protocol))
 
 
+@extend_schema(responses=messages.WholeNote)
 @api_view(["GET"])
 def note(request: Request, assignment_id: UUID) -> Response:
+    """The note around a passage that you have not answered yet."""
     assignment, protocol = _own(request, assignment_id)
     if assignment.state == Assignment.State.ANSWERED:
         raise Http404
     return Response(blind_note(protocol, assignment.item_id).whole())
 
 
+@extend_schema(responses=messages.Recent(many=True))
 @api_view(["GET"])
 def recent(request: Request, slug: str, key: str) -> Response:
+    """Your latest verdicts that can be undone."""
     protocol = _protocol(signed_in(request), slug, key)
     limit = 1 if request.query_params.get("limit") == "1" else verdicts.RECENT
     latest = verdicts.correctable(protocol, signed_in(request))[:limit]
@@ -112,17 +104,21 @@ def recent(request: Request, slug: str, key: str) -> Response:
     return Response(entries)
 
 
+@extend_schema(responses=messages.Codebook)
 @api_view(["GET"])
 def codebook(request: Request, slug: str, key: str) -> Response:
+    """The codebook of the protocol in force."""
     protocol = _protocol(signed_in(request), slug, key)
     return Response({"protocol_version": protocol.version, "html": codebook_html(protocol)})
 
 
+@extend_schema(request=messages.TimeBody, responses=messages.OwnWork)
 @api_view(["POST"])
 def time(request: Request, slug: str, key: str) -> Response:
+    """Reports active time, and answers with your own totals."""
     user = signed_in(request)
     outcome = _protocol(user, slug, key).outcome
-    body = _checked(TimeBody, request)
+    body = checked(messages.TimeBody, request.data)
     activity = body["activity"]
     if activity == Activity.ADJUDICATION:
         authorise(user, outcome.study, Action.ADJUDICATE)

@@ -6,7 +6,7 @@ from django.db import transaction
 from screening.text.terms import BadTerm, Matcher
 from studies import audit
 from studies.editing import save_changes, tidy_terms
-from studies.importing.fields import column_key
+from studies.importing.fields import note_column
 from studies.models import Job, Outcome, User
 from studies.refusal import Refusal
 
@@ -23,7 +23,7 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
         raise ValidationError({"terms": str(error)}) from None
     _check_window(outcome)
     outcome.eligible = {
-        column_key(column): sorted({value.strip() for value in values})
+        note_column(column): sorted({value.strip() for value in values})
         for column, values in outcome.eligible.items()
     }
     if not all(column and values for column, values in outcome.eligible.items()):

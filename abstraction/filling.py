@@ -6,7 +6,7 @@ from collections.abc import Generator
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from abstraction.basis import Basis
+from abstraction.basis import NOT_ENROLLED, Basis
 from abstraction.charts import derive, locked
 from abstraction.models import Assignment, Chart, Item, Protocol
 from abstraction.stopping import Passage
@@ -75,7 +75,11 @@ def _carry_over(new: Survey, chart: Chart) -> None:
     found = new.chart
     moved = (found.index_date, found.end_date) != (chart.index_date, chart.end_date)
     same_version = chart.protocol_id == found.protocol_id
-    if moved and same_version and chart.obstacle != Basis.NO_INDEX_DATE:
+    undated = chart.obstacle == Basis.NO_INDEX_DATE or NOT_ENROLLED in (
+        chart.obstacle,
+        found.obstacle,
+    )
+    if moved and same_version and not undated:
         # The dates are part of the protocol: only a new version takes up new ones.
         found.index_date, found.end_date = chart.index_date, chart.end_date
         found.obstacle, new.flags = Basis.DATES_CHANGED, []

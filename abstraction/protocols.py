@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Count, Max
 
 from abstraction.basis import Basis
 from abstraction.models import Protocol
@@ -40,6 +40,12 @@ def _check_data(outcome: Outcome) -> None:
             f"{count(number, 'patient')}. Import a roster with index dates, or remove the window."
         )
     for source in study.imports.filter(kind=Import.Kind.NOTES, published=True):
+        if doubtful := outcome.eligible.keys() & set(source.unreliable_columns):
+            raise Refusal(
+                f"'{outcome.name}' chooses eligible notes by '{min(doubtful)}', but in "
+                f"{source.file_name} some notes lack that column, or were already stored with "
+                "another value. Withdraw the imports of those notes, and import them once."
+            )
         if source.counts["new"] and (missing := outcome.eligible.keys() - set(source.columns)):
             raise Refusal(
                 f"'{outcome.name}' chooses eligible notes by '{min(missing)}', but "
@@ -63,7 +69,7 @@ def differences(outcome: Outcome, current: Protocol) -> list[str]:
 
 def fingerprint(draft: Protocol) -> str:
     """Changes if anything does that a preview of the draft rests on, verdicts aside."""
-    imports = draft.outcome.study.imports.filter(published=True).aggregate(Max("id"))
+    imports = draft.outcome.study.imports.filter(published=True).aggregate(Max("id"), Count("id"))
     facts = [draft.choices(), draft.run_id, draft.version, imports]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import BinaryField, Case, F, FilteredRelation, Q, When
 
-from abstraction.basis import Basis
+from abstraction.basis import NOT_ENROLLED, Basis
 from abstraction.charts import settled_answer
 from abstraction.models import Chart, Protocol, Verdict
 from abstraction.shuffle import Flag, places
@@ -47,9 +47,11 @@ def survey(protocol: Protocol, patients: Sequence[Patient]) -> list[Survey]:
             end_date=patient.end_date,
         )
         surveys.append(Survey(chart, answers=answers))
-        if protocol.has_window and patient.index_date is None:
+        if not patient.enrolled:
+            chart.obstacle = NOT_ENROLLED
+        elif protocol.has_window and patient.index_date is None:
             chart.obstacle = Basis.NO_INDEX_DATE
-        elif patient.enrolled:
+        else:
             _add_notes(surveys[-1], protocol, notes[patient.pk])
     return surveys
 
@@ -57,7 +59,8 @@ def survey(protocol: Protocol, patients: Sequence[Patient]) -> list[Survey]:
 def _notes(protocol: Protocol, patient_ids: list[int]) -> Any:
     flagging = When(scored__top_score__gte=protocol.threshold, then=F("scored__packed"))
     return (
-        Note.objects.filter(patient__in=patient_ids, source__published=True)
+        Note.objects.published()
+        .filter(patient__in=patient_ids)
         .annotate(
             scored=FilteredRelation("scores", condition=Q(scores__run=protocol.run_id)),
             passages=F("scored__passages"),
@@ -66,6 +69,7 @@ def _notes(protocol: Protocol, patient_ids: list[int]) -> Any:
         .order_by("date", "id")
         .values_list(
             *("id", "patient_id", "external_id", "date", "words", "length", "passages", "packed"),
+            "unreadable",
             *(["columns"] if protocol.eligible else []),
             named=True,
         )
@@ -78,9 +82,13 @@ def _add_notes(result: Survey, protocol: Protocol, notes: list[Any]) -> None:
     for note in notes:
         if window and not window[0] <= note.date <= window[1]:
             continue
-        if not note.words or (protocol.eligible and not protocol.is_eligible(note.columns)):
+        if protocol.eligible and not protocol.is_eligible(note.columns):
             continue
-        if note.passages is None:
+        if note.unreadable:
+            chart.obstacle = chart.obstacle or Basis.UNREADABLE
+        elif not note.words:
+            continue
+        if note.words and note.passages is None:
             chart.obstacle = Basis.UNSCREENED
         for start, end, score in unpack(note.packed or b""):
             if score >= protocol.threshold:

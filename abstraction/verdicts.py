@@ -77,7 +77,10 @@ def record_verdict(
     """
     user, item_id = assignment.user, assignment.item_id
     lock_user(user)
-    (chart,) = lock_charts(protocol, [item_id])
+    charts = lock_charts(protocol, [item_id])
+    if not charts:  # its note was withdrawn a moment ago
+        return False, take_turn(protocol, user)
+    chart = charts[0]
     row = Assignment.objects.filter(pk=assignment.pk)
     answered = Assignment.State.ANSWERED
     if row.filter(state=HELD).update(state=answered) or (

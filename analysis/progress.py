@@ -41,7 +41,8 @@ class Progress:
         self.outcome = self.protocol.outcome
         self.study = self.outcome.study
         self.rows = outcome_table(self.outcome)
-        self.statuses = Counter(row.result.status for row in self.rows)
+        self.statuses = Counter(event=0, no_event=0, incomplete=0)
+        self.statuses.update(row.result.status for row in self.rows)
         self.resolved = len(self.rows) - self.statuses["incomplete"]
         names = ("notes", "passages", "flagged", "read", "to_read", "unsure")
         sums = self.protocol.charts.aggregate(*(Sum(name) for name in names))

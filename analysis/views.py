@@ -1,21 +1,20 @@
 """The dashboard and the exports page."""
 
-import tempfile
-
 from django import forms
-from django.conf import settings
-from django.contrib import messages
-from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
 from abstraction.models import Protocol
 from abstraction.protocols import caveats
-from analysis.exports.tables import TABLES, export_table
+from analysis.exports.downloads import download
+from analysis.exports.formats import FORMATS
+from analysis.exports.tables import TABLES, Export
 from analysis.plots import running_total
 from analysis.progress import PACE_DAYS, Progress
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
+from studies.views.feedback import errors_shown_in
 
 
 @study_page(Action.MONITOR)
@@ -35,37 +34,36 @@ def dashboard(request: HttpRequest, access: Access, key: str) -> HttpResponse:
 
 
 class ExportForm(forms.Form):
-    table = forms.ChoiceField(choices=[(name, name) for name in TABLES])
-
-
-class UnblindingForm(forms.Form):
-    table = forms.ChoiceField(choices=[(t.name, t.name) for t in TABLES.values() if t.by_patient])
-    reason = forms.CharField(max_length=500, help_text="Goes in the audit log, with your name.")
-    understood = forms.BooleanField(
-        label="I understand that after this I cannot review or adjudicate in this study"
+    format = forms.ChoiceField(
+        choices=[*FORMATS.items(), ("redcap", "REDCap import file (outcomes only)")]
     )
+    deidentified = forms.BooleanField(
+        required=False,
+        label="De-identified",
+        help_text="Study codes and study days, with no ids, calendar dates or text.",
+    )
+    unblinded = forms.BooleanField(
+        required=False, label="Add the arms. After this I cannot review or adjudicate in this study"
+    )
+    reason = forms.CharField(
+        max_length=500, required=False, help_text="Goes in the audit log, with your name."
+    )
+
+    def export(self, table: str) -> Export:
+        options = dict(self.cleaned_data)
+        if options["unblinded"] != bool(options["reason"]):
+            raise Refusal("To unblind, tick the box and give a reason.")
+        if options["format"] == "redcap":
+            options |= {"format": "csv", "redcap": True}
+        return Export(table=table, **options)
 
 
 @study_page(Action.MANAGE)
 def exports(request: HttpRequest, access: Access) -> HttpResponseBase:
-    study, unblinded = access.study, "unblind" in request.POST
-    unblinding = UnblindingForm(request.POST if unblinded else None)
-    form = unblinding if unblinded else ExportForm(request.POST or None)
-    if form.is_valid():
-        name = form.cleaned_data["table"]
-        # Written out first, so that an error cannot leave a download that looks whole.
-        file = tempfile.TemporaryFile(dir=settings.HOME / "tmp")  # noqa: SIM115
-        try:
-            reason = form.cleaned_data.get("reason", "")
-            export_table(
-                study=study, name=name, out=file, by=access.user, unblinded=unblinded, reason=reason
-            )
-        except Refusal as refusal:
-            file.close()
-            messages.error(request, str(refusal))
-        else:
-            file.seek(0)
-            file_name = f"{study.slug}-{name}{'-unblinded' * unblinded}-{timezone.localdate()}.csv"
-            return FileResponse(file, as_attachment=True, filename=file_name)
-    context = {"tables": TABLES.values(), "unblinding": unblinding, "caveats": caveats(study)}
+    form = ExportForm(request.POST or None)
+    table = request.POST.get("table") or request.POST.get("dictionary", "")
+    if form.is_valid() and table in TABLES:
+        with errors_shown_in(form):
+            return download(access, form.export(table), dictionary="dictionary" in request.POST)
+    context = {"tables": TABLES.values(), "form": form, "caveats": caveats(access.study)}
     return render(request, "exports.html", context)

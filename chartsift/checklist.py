@@ -109,6 +109,6 @@ def _outcome_steps(outcome: Outcome, *, has_notes: bool, named: bool) -> Iterato
         yield Step(title, False, detail, "Update the queue", page("screen"), True, not missing)
     else:
         yield Step(title, True, f"Version {protocol.version} is open.", "Counts", page("open"))
-    left = protocol.charts.filter(resolved_at=None).count()
+    left = protocol.charts.filter(resolved_at=None, patient__enrolled=True).count()
     detail = f"{count(left, 'patient')} to resolve." if left else "Nothing is left to read."
     yield Step(f"Follow the review{suffix}", not left, detail, "Dashboard", page("dashboard"))

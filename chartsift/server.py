@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
+from studies.importing.limits import MAX_UPLOAD_BYTES
 from studies.refusal import Refusal
 
 THREADS = 8
@@ -52,7 +53,7 @@ def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None
             threads=THREADS,
             ident="chartsift",
             url_scheme="https" if settings.BEHIND_TLS else "http",
-            max_request_body_size=settings.MAX_UPLOAD_BYTES,
+            max_request_body_size=MAX_UPLOAD_BYTES,
             recv_bytes=2**18,
             connection_limit=500,
             channel_timeout=600,

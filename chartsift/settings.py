@@ -35,6 +35,7 @@ INSTALLED_APPS = [
     "django.contrib.humanize",
     "django.forms",
     "django_htmx",
+    "drf_spectacular",
     "studies",
     "screening",
     "abstraction",
@@ -124,7 +125,7 @@ WHITENOISE_MAX_AGE = 0
 
 FILE_UPLOAD_TEMP_DIR = HOME / "tmp"
 FILE_UPLOAD_PERMISSIONS = 0o600
-MAX_UPLOAD_BYTES = 20 * 2**30
+DATA_UPLOAD_MAX_NUMBER_FILES = 500
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -134,7 +135,20 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "EXCEPTION_HANDLER": "chartsift.views.errors.api_error",
+    "EXCEPTION_HANDLER": "chartsift.api.errors.api_error",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Chartsift",
+    "VERSION": "1",
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_NAME_OVERRIDES": {
+        "JobState": "studies.models.job.Job.State",
+        "TurnState": ["assigned", "waiting", "done"],
+    },
 }
 
 LOGGING = {

@@ -15,7 +15,7 @@ from django.db import models, transaction
 
 from abstraction.drafts import save_outcome
 from studies.editing import save_study
-from studies.importing.delimited import ENCODINGS
+from studies.importing.markup import ENCODINGS
 from studies.models import Outcome, Study, User
 from studies.refusal import Refusal
 
@@ -102,24 +102,54 @@ def _read(path: Path) -> dict[str, Any]:
         content = tomllib.loads(io.StringIO(text, newline=None).read())
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Refusal(f"{path.name} is not valid TOML: {error}.") from None
-    with suppress(KeyError, TypeError, ValueError):
-        content["data_through"] = date.fromisoformat(content["data_through"])
     return content
 
 
-@transaction.atomic
 def apply_study_file(*, path: Path, by: User | None) -> tuple[Study, list[Outcome]]:
-    """Returns the study, and its outcomes that the file leaves out. Those are kept."""
-    content, where = _read(path), path.name
+    return apply_study(content=_read(path), where=path.name, by=by)
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    """Content that, applied, changes nothing."""
+
+    def described(outcome: Outcome) -> dict[str, Any]:
+        choices = outcome.choices()
+        window = [choices.pop("window_start"), choices.pop("window_end")]
+        return {
+            "key": outcome.key,
+            "name": outcome.name,
+            "window": window if outcome.has_window else None,
+            **choices,
+        }
+
+    settings = {name: getattr(study, name) for name in ("slug", *Study.SETTINGS)}
+    return settings | {"outcomes": [described(outcome) for outcome in study.outcomes.all()]}
+
+
+def _given(table: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON's null leaves a key out."""
+    return {key: value for key, value in table.items() if value is not None}
+
+
+@transaction.atomic
+def apply_study(
+    *, content: Mapping[str, Any], where: str, by: User | None, only_new: bool = False
+) -> tuple[Study, list[Outcome]]:
+    """Returns the study, and its outcomes that the content leaves out. Those are kept."""
+    content, origin = _given(content), where
+    with suppress(KeyError, TypeError, ValueError):
+        content["data_through"] = date.fromisoformat(content["data_through"])
     _check(content, _STUDY, "slug", where)
     slug = content["slug"].lower()
     study = Study.objects.filter(slug=slug).first() or Study(slug=slug)
+    if only_new and study.pk:
+        raise Refusal(f"There is already a study '{slug}'.")
     unlisted = {outcome.key: outcome for outcome in study.outcomes.all()} if study.pk else {}
     try:
         _assign(study, list(Study.SETTINGS), {"name": slug} | content)
         save_study(study=study, by=by)
-        for number, table in enumerate(content.get("outcomes", []), 1):
-            where = f"{path.name}, outcome {table.get('key', number)}"
+        for number, table in enumerate(map(_given, content.get("outcomes", [])), 1):
+            where = f"{origin}, outcome {table.get('key', number)}"
             _check(table, _OUTCOME, "key", where)
             key = table["key"].lower()
             outcome = unlisted.pop(key, None) or Outcome(study=study, key=key)

@@ -5,6 +5,7 @@ nobody is running and sends them to Celery, so a lost message or a killed worker
 a second at most. Without Redis, the messages never leave the worker's own process.
 """
 
+import itertools
 import logging
 import threading
 import time
@@ -15,6 +16,7 @@ from django.db import close_old_connections
 from kombu.exceptions import OperationalError
 
 from chartsift.workflows import HANDLERS
+from studies.importing.uploads import discard_abandoned_uploads
 from studies.jobs import run_jobs, studies_awaiting_a_runner
 from studies.refusal import Refusal
 
@@ -45,9 +47,11 @@ def run_study_jobs(study_id: int) -> None:
 
 
 def _dispatch() -> None:
-    while True:
+    for round_number in itertools.count():
         try:
             close_old_connections()
+            if not round_number % 1000:
+                discard_abandoned_uploads()
             for study_id in studies_awaiting_a_runner():
                 run_study_jobs.delay(study_id)
         except Exception:

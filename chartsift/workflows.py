@@ -7,46 +7,83 @@ from abstraction.filling import fill_queue
 from abstraction.models import Protocol
 from abstraction.preview import preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, freeze
+from abstraction.withdrawal import withdraw
 from screening.imported import import_scores
 from screening.runs import finished_run, run_to_continue, screen, unscreened
-from studies.importing.notes import import_notes
-from studies.importing.publishing import discard_unpublished
-from studies.importing.records import Records
-from studies.importing.roster import import_roster
-from studies.importing.uploads import discard_upload
+from studies.importing.extract import Extract
+from studies.importing.kinds.codes import import_codes
+from studies.importing.kinds.labels import import_labels
+from studies.importing.kinds.notes import import_notes
+from studies.importing.kinds.roster import import_roster
+from studies.importing.publishing import Checked, discard_unpublished
+from studies.importing.uploads import discard_upload, remembered_choices
 from studies.jobs import Handlers, Progress, Work, start_job
+from studies.locks import connection_watch
 from studies.models import Import, Job, Outcome, Study
 from studies.refusal import Refusal
 from studies.wording import count
 
 
 def _import(job: Job) -> Work:
-    study, options = job.study, job.options
-    path = Path(options["path"])
+    study, path = job.study, Path(job.options["path"])
+    imported, is_connected = study.imports.filter(job=job, published=True), connection_watch()
     try:
-        discard_unpublished(study)
-        for protocol in Protocol.objects.filter(outcome__study=study, current=True):
-            yield from fill_queue(protocol)  # so that a version has taken up the dates it froze
-        yield Progress("Reading the file", 0)
-        if not path.is_file():
-            raise Refusal("The file is no longer there. Import it again.")
-        records = Records(path, options["content"], options["map"], options["date_order"])
-        source = study.imports.create(kind=options["content"], file_name=options["name"], by=job.by)
-        if source.kind == Import.Kind.ROSTER:
-            message = yield from import_roster(source, records)
-        elif source.kind == Import.Kind.NOTES:
-            message = yield from import_notes(source, records, _eligibility_columns(study))
-        else:
-            outcome = study.outcomes.get(key=options["outcome"])
-            message = yield from import_scores(source, records, outcome)
+        if not imported.exists():  # it does if the job was cut off in its last moment
+            yield from _finish_opening(study)
+            discard_unpublished(study)
+            yield from _read_and_store(job, path)
+    except Checked as checked:
+        return f"The check found no fault, and nothing was stored. It would import:\n{checked}"
     except Refusal as refusal:
-        raise Refusal(f"{refusal} Nothing was imported.") from None
+        raise Refusal(f"{refusal}\nNothing was imported.") from None
     finally:
-        discard_unpublished(study)
-        discard_upload(path)
-    if study.outcomes.filter(runs__published=True).exists():
-        start_job(study=study, kind=Job.Kind.UPDATE, by=job.by)
-    return message
+        if is_connected():  # otherwise another worker may be running this job by now
+            if imported.exists() or not job.options["retry_at"]:
+                discard_upload(path)
+            discard_unpublished(study)
+    _start_update(job)
+    return imported.get().summary
+
+
+def _read_and_store(job: Job, path: Path) -> Work:
+    study, options, content = job.study, job.options, job.options["content"]
+    yield Progress("Opening the file", 0)
+    if not path.exists():
+        raise Refusal("The file is no longer there. Import it again.")
+    remembered = remembered_choices(study, content)
+    with Extract(path, content, options["map"], options["date_order"], remembered) as extract:
+        source = study.imports.create(job=job, kind=content, file_name=options["name"], by=job.by)
+        if content == Import.Kind.NOTES:
+            return (yield from import_notes(source, extract, _eligibility_columns(study)))
+        if content in Import.FOR_AN_OUTCOME:
+            store = import_scores if content == Import.Kind.SCORES else import_labels
+            return (yield from store(source, extract, study.outcomes.get(key=options["outcome"])))
+        return (
+            yield from (import_roster if content == Import.Kind.ROSTER else import_codes)(
+                source, extract
+            )
+        )
+
+
+def _withdraw(job: Job) -> Work:
+    yield from _finish_opening(job.study)
+    yield Progress("Withdrawing", 0)
+    if source := job.study.imports.filter(pk=job.options["source"], published=True).first():
+        withdraw(source=source, by=job.by)
+    discard_unpublished(job.study)
+    _start_update(job)
+    return "The import is withdrawn, and its rows are deleted."
+
+
+def _finish_opening(study: Study) -> Generator[Progress, None, None]:
+    """Before the roster can change, each version must have taken up the dates that it froze."""
+    for protocol in Protocol.objects.filter(outcome__study=study, current=True):
+        yield from fill_queue(protocol)
+
+
+def _start_update(job: Job) -> None:
+    if job.study.outcomes.filter(runs__isnull=False).exists():
+        start_job(study=job.study, kind=Job.Kind.UPDATE, by=job.by)
 
 
 def _eligibility_columns(study: Study) -> set[str]:
@@ -109,4 +146,5 @@ HANDLERS: Handlers = {
     Job.Kind.SCREEN: _screen,
     Job.Kind.OPEN: _open,
     Job.Kind.UPDATE: _update,
+    Job.Kind.WITHDRAW: _withdraw,
 }

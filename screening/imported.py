@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Generator
+from contextlib import suppress
 from itertools import pairwise
 
 from django.db import transaction
@@ -11,25 +12,29 @@ from screening.models import Run
 from screening.packing import Scored, pack, unpack
 from screening.runs import store_scores, unscreened
 from studies.batches import batched
-from studies.importing.publishing import publish
-from studies.importing.records import Record, Records
+from studies.importing.extract import Extract
+from studies.importing.publishing import publish, remarks_on
+from studies.importing.records import Record
 from studies.jobs import Progress, Work
 from studies.models import Import, Outcome
 from studies.refusal import Refusal
 from studies.wording import count
 
 IMPORTED = Outcome.Scorer.IMPORTED
+_REMARKS = {
+    "repeated": "Notes that already had these scores",
+    "unscored": "Notes with no scores, whose patients are incomplete where those notes count",
+}
 
 
-def import_scores(source: Import, records: Records, outcome: Outcome) -> Work:
+def import_scores(source: Import, extract: Extract, outcome: Outcome) -> Work:
     """Scores that agree with the earlier ones join them. Any others take their place whole.
 
     Two models' scores are therefore never mixed under one threshold.
     """
-    outcome.runs.filter(scorer=IMPORTED, published=False).delete()
-    packed = yield from _read(records, outcome)
+    packed = yield from _read(extract, outcome)
     counts = Counter(notes=len(packed))
-    earlier = outcome.runs.filter(scorer=IMPORTED).order_by("id").last()
+    earlier = outcome.runs.filter(scorer=IMPORTED, published=True).order_by("id").last()
     known = _agreeing_notes(earlier, packed) if earlier else None
     run = outcome.runs.create(scorer=IMPORTED, recipe={"import": source.pk})
     new = [note_id for note_id in packed if note_id not in (known or ())]
@@ -37,7 +42,9 @@ def import_scores(source: Import, records: Records, outcome: Outcome) -> Work:
     for batch in batched(new):
         yield Progress("Storing scores", stored / len(new))
         with transaction.atomic():
-            store_scores(run, ((note_id, list(unpack(packed[note_id]))) for note_id in batch))
+            store_scores(
+                run, ((note_id, list(unpack(packed[note_id]))) for note_id in batch), source.pk
+            )
         stored += len(batch)
     with transaction.atomic():
         if earlier and known is not None:
@@ -46,62 +53,56 @@ def import_scores(source: Import, records: Records, outcome: Outcome) -> Work:
             run = earlier
         Run.objects.filter(pk=run.pk).update(published=True)
         Outcome.objects.filter(pk=outcome.pk).update(scorer=IMPORTED)
-        counts.update(new=len(new), unscored=unscreened(run).count())
-        publish(source, counts)
-    lines = [f"Imported scores for {count(len(new), 'note')}. '{outcome.name}' now uses them."]
-    if earlier and known is None:
-        lines.append(
-            "They differ from the earlier scores, and replace them all. "
-            "A review that is already open keeps the earlier ones until you open a new version."
+        counts.update(
+            new=len(new), repeated=len(packed) - len(new), unscored=unscreened(run).count()
         )
-    if counts["unscored"]:
-        lines.append(
-            f"Notes with no scores: {counts['unscored']:,}. "
-            "Where such a note counts for the outcome, its patient stays incomplete."
-        )
-    return "\n".join(lines)
+        lines = [f"Scores for {count(len(new), 'new note')}, for '{outcome.name}'."]
+        if earlier and known is None:
+            lines.append("They differ from the earlier scores, and take the place of them all.")
+        if known is None:
+            lines.append("A review that is already open uses them once you open a new version.")
+        return publish(source, extract, counts, lines + remarks_on(counts, _REMARKS))
 
 
-def _read(records: Records, outcome: Outcome) -> Generator[Progress, None, dict[int, bytes]]:
-    published = outcome.study.notes.filter(source__published=True)
+def _read(extract: Extract, outcome: Outcome) -> Generator[Progress, None, dict[int, bytes]]:
+    published = outcome.study.notes.published()
     notes = {row[0]: row[1:] for row in published.values_list("external_id", "id", "length")}
     gathered: defaultdict[int, bytearray] = defaultdict(bytearray)
-    first_row: dict[int, int] = {}
-    for record in records:
+    first_record: dict[int, Record] = {}
+
+    def gather(record: Record) -> None:
+        # An exported table holds every outcome's scores.
+        if "outcome" in record.source.others and record.others()["outcome"] in others:
+            record.source.left_out["Rows for another outcome, left out"] += 1
+            return
         known = notes.get(record.id("note_id"))
         if known is None:
             raise record.fault("note_id", "the study has no such note. Import the notes first")
-        gathered[known[0]] += pack([_passage(record, length=known[1])])
-        first_row.setdefault(known[0], record.number)
-        if not record.number % 5000:
-            yield Progress("Reading scores", records.fraction)
+        gathered[known[0]] += pack([(*record.span(known[1]), read_score(record))])
+        if known[0] not in first_record:
+            first_record[known[0]] = Record(record.source, record.number, [])
+
+    others = set(outcome.study.outcomes.exclude(pk=outcome.pk).values_list("key", flat=True))
+    for number, _ in enumerate(extract.read(gather)):
+        if not number % 5000:
+            yield Progress("Reading scores", extract.fraction)
+    if not gathered:
+        raise Refusal("Every row is for another outcome.")
     packed = {}
     while gathered:
         note_id, unsorted = gathered.popitem()
         passages = sorted(set(unpack(unsorted)))
         if any(a[:2] == b[:2] for a, b in pairwise(passages)):
-            raise Refusal(f"The note of row {first_row[note_id]:,} has two scores for one passage.")
+            raise first_record[note_id].fault("note_id", "this note has two scores for one passage")
         packed[note_id] = pack(passages)
     return dict(sorted(packed.items()))
 
 
-def _passage(record: Record, length: int) -> Scored:
-    start, end, score = (
-        record.number_in("start"),
-        record.number_in("end"),
-        record.number_in("score"),
-    )
-    if start < 0 or not start.is_integer():
-        raise record.fault("start", "an offset is a whole number from 0")
-    if end <= start or not end.is_integer():
-        raise record.fault("end", "the end must be a whole number above the start")
-    if end > length:
-        raise record.fault(
-            "end", f"the note has only {length:,} characters. Offsets count characters, from 0"
-        )
-    if not 0 <= score <= 1:
-        raise record.fault("score", "a score is a number from 0 to 1")
-    return int(start), int(end), score
+def read_score(record: Record) -> float:
+    with suppress(ValueError):
+        if 0 <= (score := float(record.value("score").replace(",", "."))) <= 1:
+            return score
+    raise record.fault("score", "a score is a number from 0 to 1")
 
 
 def _agreeing_notes(run: Run, packed: dict[int, bytes]) -> set[int] | None:

@@ -1,6 +1,6 @@
 from django.db import models
 
-from studies.models import Choices, Note, Outcome
+from studies.models import Choices, Import, Note, Outcome
 
 
 class Run(models.Model):
@@ -21,6 +21,8 @@ class NoteScores(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="scores", db_index=False)
     note = models.ForeignKey(Note, models.CASCADE, related_name="scores")
+    # For imported scores.
+    source = models.ForeignKey(Import, models.CASCADE, null=True, related_name="+")
     passages = models.PositiveIntegerField()
     top_score = models.FloatField()
     packed = models.BinaryField()

@@ -20,7 +20,7 @@ def _runs_for(outcome: Outcome) -> list[Run]:
     """The runs that fit the outcome's present settings, newest first."""
     runs = outcome.runs.filter(scorer=outcome.scorer).order_by("-id")
     if outcome.scorer == Outcome.Scorer.IMPORTED:
-        return list(runs)
+        return list(runs.filter(published=True))
     return [run for run in runs if run.recipe == recipe_for(outcome)]
 
 
@@ -50,12 +50,21 @@ def unscreened(run: Run) -> QuerySet[Note]:
     return run.outcome.study.notes.in_use().filter(~Exists(scored), words__gt=0)
 
 
-def store_scores(run: Run, notes: Iterable[tuple[int, Sequence[Scored]]]) -> None:
+def store_scores(
+    run: Run, notes: Iterable[tuple[int, Sequence[Scored]]], source: int | None = None
+) -> None:
     rows = [
-        (run.pk, note_id, len(passages), max(score for _, _, score in passages), pack(passages))
+        (
+            run.pk,
+            source,
+            note_id,
+            len(passages),
+            max(score for _, _, score in passages),
+            pack(passages),
+        )
         for note_id, passages in notes
     ]
-    insert_rows(NoteScores, ["run", "note", "passages", "top_score", "packed"], rows)
+    insert_rows(NoteScores, ["run", "source", "note", "passages", "top_score", "packed"], rows)
 
 
 def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:

@@ -44,13 +44,35 @@ def _execute_many(sql: str, rows: Sequence[Sequence[Any]]) -> None:
                 cursor.execute(";".join([sql] * len(batch)), [v for row in batch for v in row])
 
 
+def _insert(
+    model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]], ending: str
+) -> Iterator[Any]:
+    columns = ", ".join(f'"{field.column}"' for field in _fields(model, names))
+    places = f"({', '.join(['%s'] * len(names))})"
+    with connection.cursor() as cursor:
+        for batch in batched(rows):
+            values = ", ".join([places] * len(batch))
+            sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES {values} {ending}'
+            cursor.execute(sql, [value for row in batch for value in row])
+            yield from cursor.fetchall() if cursor.description else ()
+
+
 def insert_rows(
-    model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]
+    model: type[models.Model],
+    names: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    *,
+    skip_known: bool = False,
 ) -> None:
     """Inserts values that are ready for the database, several times faster than bulk_create."""
-    columns = ", ".join(f'"{field.column}"' for field in _fields(model, names))
-    places = ", ".join(["%s"] * len(names))
-    _execute_many(f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({places})', rows)
+    list(_insert(model, names, rows, "ON CONFLICT DO NOTHING" if skip_known else ""))
+
+
+def insert_rows_returning_ids(
+    model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> list[int]:
+    # Ids rise in the order of the rows, though SQLite may return them in any order.
+    return sorted(pk for (pk,) in _insert(model, names, rows, "RETURNING id"))
 
 
 def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:

@@ -6,17 +6,19 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from studies import audit
-from studies.locks import Busy, exclusive
+from studies.locks import Busy, connection_watch, exclusive
 from studies.models import Job, Study, User
 from studies.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 
 REPORT_EVERY_SECONDS = 0.3
+# A job that takes its process down with it must not do so for ever.
+MOST_INTERRUPTIONS = 10
 
 
 class Progress(NamedTuple):
@@ -81,7 +83,17 @@ def run_jobs(
 
 def _run(job: Job, handler: Callable[[Job], Work], watch: Callable[[Job], None]) -> None:
     row = Job.objects.filter(pk=job.pk)
-    if not row.filter(state__in=Job.ACTIVE).update(state=Job.State.RUNNING):
+    is_connected, interruptions = (
+        connection_watch(),
+        job.interruptions + (job.state == Job.State.RUNNING),
+    )
+    if interruptions > MOST_INTERRUPTIONS:
+        message = "The process that ran this job kept ending. It may be short of memory or disk."
+        row.update(state=Job.State.FAILED, message=message, interruptions=0)
+        return
+    if not row.filter(state__in=Job.ACTIVE).update(
+        state=Job.State.RUNNING, interruptions=interruptions
+    ):
         return
     job.state, job.step = Job.State.RUNNING, ""
     reported_at = 0.0
@@ -101,7 +113,7 @@ def _run(job: Job, handler: Callable[[Job], Work], watch: Callable[[Job], None])
         row.update(state=Job.State.FAILED, message=str(refusal))
     except Exception as error:
         logger.exception("Job %s failed", job.pk)
-        if not connection.is_usable():
+        if not is_connected():
             raise  # still marked as running, so it resumes when the database is back
         message = (
             f"An unexpected error stopped this job ({type(error).__name__}). "

@@ -1,7 +1,7 @@
 """Locks that end with the process that holds them, so a kill leaves nothing to time out."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from django.conf import settings
@@ -18,6 +18,13 @@ def exclusive(name: str, *, wait: bool = True) -> Iterator[None]:
     take = _in_postgresql if connection.vendor == "postgresql" else _in_a_file
     with take(name, wait):
         yield
+
+
+def connection_watch() -> Callable[[], bool]:
+    """Says later whether the connection, and with it any lock in PostgreSQL, has lasted."""
+    connection.ensure_connection()
+    first = connection.connection
+    return lambda: connection.connection is first and connection.is_usable()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 
 from django.db import transaction
+from django.db.models import QuerySet
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
@@ -16,11 +17,18 @@ def _digest(secret: str) -> str:
 
 
 @transaction.atomic
-def issue_token(*, user: User, by: User | None) -> str:
+def issue_token(*, user: User, name: str, by: User | None) -> str:
     secret = secrets.token_hex(24)
-    token = Token.objects.create(user=user, digest=_digest(secret))
+    token = Token.objects.create(user=user, name=name, digest=_digest(secret))
     audit.log(None, "token.issued", by=by, member=user.username, token=token.pk)
     return secret
+
+
+@transaction.atomic
+def revoke_tokens(*, tokens: QuerySet[Token], by: User | None) -> int:
+    for token in tokens:
+        audit.log(None, "token.revoked", by=by, member=token.user.username, token=token.pk)
+    return tokens.delete()[0]
 
 
 class HashedTokenAuthentication(TokenAuthentication):

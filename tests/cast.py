@@ -14,7 +14,7 @@ from abstraction.adjudication import adjudicate, awaiting_decision
 from abstraction.drafts import save_outcome
 from abstraction.models import Protocol, Verdict
 from abstraction.protocols import draft_protocol, fingerprint, start_opening
-from analysis.exports.tables import export_table
+from analysis.exports.tables import Export, export_table
 from chartsift.workflows import HANDLERS
 from screening.runs import start_screening
 from studies.editing import save_study
@@ -71,19 +71,12 @@ class Trial:
         return job.message
 
     def start_load(self, content, data, name="file.csv", **options):
-        path = Path(tempfile.mkdtemp(dir=settings.HOME / "tmp")) / name
-        text = as_csv(data) if isinstance(data, list) else data
-        path.write_bytes(text.encode() if isinstance(text, str) else text)
-        outcome = self.outcome if content == "scores" else None
-        return start_import(
-            study=self.study,
-            content=content,
-            path=path,
-            name=name,
-            by=None,
-            outcome=outcome,
-            **options,
-        )
+        path = data
+        if not isinstance(data, Path):
+            path = Path(tempfile.mkdtemp(dir=settings.HOME / "tmp")) / name
+            text = as_csv(data) if isinstance(data, list) else data
+            path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return start_import(study=self.study, content=content, path=path, by=None, **options)
 
     def load(self, content, data, **options):
         return self.finish(self.start_load(content, data, **options))
@@ -125,7 +118,7 @@ class Trial:
 
     def export(self, name, by=None, **options):
         out = io.BytesIO()
-        export_table(study=self.study, name=name, out=out, by=by, **options)
+        export_table(study=self.study, export=Export(table=name, **options), out=out, by=by)
         return from_csv(out.getvalue())
 
     def row(self, patient_id):
@@ -148,7 +141,9 @@ class Person:
     def __init__(self, trial, user):
         self.user = user
         self.base = f"/api/v1/studies/{trial.study.slug}/outcomes/goc/"
-        self.api = Client(headers={"Authorization": f"Token {issue_token(user=user, by=None)}"})
+        self.api = Client(
+            headers={"Authorization": f"Token {issue_token(user=user, name='test', by=None)}"}
+        )
 
     @property
     def browser(self):

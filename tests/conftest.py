@@ -1,5 +1,6 @@
 import os
 from datetime import timedelta
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -36,6 +37,14 @@ def wait():
             clock.now.return_value += timedelta(**span)
 
         yield move_on
+
+
+@pytest.fixture
+def samples():
+    """The folder of public sample files that docs/architecture.md lists."""
+    if "CHARTSIFT_SAMPLES" not in os.environ:
+        pytest.skip("CHARTSIFT_SAMPLES does not name the folder of public samples")
+    return Path(os.environ["CHARTSIFT_SAMPLES"])
 
 
 def pytest_runtest_setup(item):

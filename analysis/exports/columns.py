@@ -13,6 +13,11 @@ class Column(NamedTuple):
     name: str
     kind: Kind
     meaning: str
+    # Whether its text is a category or a study-made code, and so may stay in de-identified tables.
+    coded: bool = False
+    choices: tuple[str, ...] = ()
+    # Whether it is the same in all rows of one patient.
+    of_patient: bool = False
 
 
 @dataclass(frozen=True)
@@ -20,26 +25,36 @@ class Sheet:
     columns: Sequence[Column]
     rows: Iterable[Sequence[Any]]
 
+    def positions(self, kind: Kind) -> list[int]:
+        return [n for n, column in enumerate(self.columns) if column.kind == kind]
+
 
 @dataclass(frozen=True)
 class Table:
     name: str
     about: str
     build: Callable[[Study, Sequence[Outcome]], Sheet]
-    # Whether a row belongs to a patient, and so can carry an arm.
-    by_patient: bool = False
 
 
-PATIENT_ID = Column("patient_id", "text", "The patient's id, as imported")
-PATIENT_CODE = Column("patient_code", "text", "The random code that abstractors see")
-OUTCOME = Column("outcome", "text", "The outcome's key")
+PATIENT_ID = Column("patient_id", "text", "The patient's id, as imported", of_patient=True)
+PATIENT_CODE = Column(
+    "patient_code", "text", "The random code that abstractors see", coded=True, of_patient=True
+)
+OUTCOME = Column("outcome", "text", "The outcome's key", coded=True)
 NOTE_ID = Column("note_id", "text", "The note's id")
 NOTE_DATE = Column("note_date", "date", "The note's date")
 START = Column("start", "integer", "Where the passage starts in the note, in characters from 0")
 END = Column("end", "integer", "Where the passage ends, excluded")
-STATUS = Column("status", "text", "The patient's result: event, no_event or incomplete")
+STATUS = Column("status", "text", "The patient's result", True, ("event", "no_event", "incomplete"))
 VERSION = Column("protocol_version", "integer", "The version of the outcome's protocol")
-USER = Column("user", "text", "The person's account name")
+USER = Column("user", "text", "The person's account name", coded=True)
+
+
+def dictionary(columns: Iterable[Column]) -> Sheet:
+    rows = [(c.name, c.kind, c.meaning, ", ".join(c.choices)) for c in columns]
+    return Sheet(
+        [Column(name, "text", "") for name in ("column", "type", "meaning", "values")], rows
+    )
 
 
 def unused_name(name: str, columns: Iterable[Column]) -> str:

@@ -11,6 +11,7 @@ from screening.packing import unpack
 from screening.runs import finished_run
 from screening.text.passages import cut
 from studies.batches import batched
+from studies.importing.fields import NOTE_LABELS, is_arm
 from studies.models import Import, Note, Outcome, Study
 from studies.refusal import Refusal
 
@@ -25,19 +26,28 @@ def _with_text(study: Study, *fields: str) -> Iterator[tuple[Any, ...]]:
 
 def notes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     sources = study.imports.filter(kind=Import.Kind.NOTES, published=True).order_by("id")
-    imported = [name for source in sources for name in source.columns]
-    others = list(dict.fromkeys(["note_type", "author_role", *imported]))
+    imported = [
+        name for source in sources for name in source.columns if not is_arm(name, study.arm_columns)
+    ]
+    others = list(dict.fromkeys([*NOTE_LABELS, *imported]))
     columns = [
         c.PATIENT_ID,
         c.NOTE_ID,
         c.NOTE_DATE,
         Column("text", "text", "The note, as imported"),
     ]
+    missing = Column("unreadable", "text", "Why some or all of the text is missing, if so")
     for name in others:
-        columns.append(Column(unused_name(name, columns), "text", "A column of the notes file"))
-    found = _with_text(study, "patient__external_id", "external_id", "date", "columns")
-    rows = ((*row, text, *(more.get(name, "") for name in others)) for *row, more, text in found)
-    return Sheet(columns, rows)
+        own = unused_name(name, [*columns, missing])
+        columns.append(Column(own, "text", "A column of the notes file", coded=name in NOTE_LABELS))
+    found = _with_text(
+        study, "patient__external_id", "external_id", "date", "unreadable", "columns"
+    )
+    rows = (
+        (*row, text, *(more.get(name, "") for name in others), unreadable)
+        for *row, unreadable, more, text in found
+    )
+    return Sheet([*columns, missing], rows)
 
 
 def passages(study: Study, chosen: Sequence[Outcome]) -> Sheet:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from abstraction.basis import Basis
 from abstraction.models import Answer, Item, Protocol
 from abstraction.results import outcome_table
 from analysis.exports import columns as c
@@ -21,7 +22,7 @@ def outcomes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         EVENT_DATE,
         DAYS_TO_EVENT,
         Column("follow_up_days", "integer", "Days from the index date to the last day observed"),
-        Column("basis", "text", "Why the patient has this status"),
+        Column("basis", "text", "Why the patient has this status", True, tuple(Basis.values)),
         Column("note_id", "text", "The note that records the event"),
         c.PATIENT_CODE,
         c.VERSION,

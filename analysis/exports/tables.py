@@ -1,13 +1,16 @@
 """Exporting a table. Arms leave the database here and nowhere else."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import IO
 
 from django.db import transaction
+from django.utils import timezone
 
-from analysis.exports import notes, results, work
-from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, unused_name
-from analysis.exports.formats import write_csv
+from analysis.exports import formats, inputs, notes, results, work
+from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, dictionary, unused_name
+from analysis.exports.deidentified import deidentified
+from analysis.exports.redcap import for_redcap
 from studies import audit
 from studies.models import Membership, Outcome, Role, Study, User
 from studies.refusal import Refusal
@@ -15,44 +18,81 @@ from studies.refusal import Refusal
 TABLES = {
     table.name: table
     for table in (
-        Table("outcomes", "One row for each patient and outcome.", results.outcomes, True),
-        Table("events", "The confirmed passages behind those results.", results.events, True),
-        Table("verdicts", "Every answer, undo and decision, with comments.", work.verdicts, True),
+        Table("outcomes", "One row for each patient and outcome.", results.outcomes),
+        Table("events", "The confirmed passages behind those results.", results.events),
+        Table("verdicts", "Every answer, undo and decision, with comments.", work.verdicts),
         Table("hours", "Active time for each person and day.", work.hours),
-        Table("notes", "The notes as imported, with their full text.", notes.notes, True),
+        Table("notes", "The notes as imported, with their full text.", notes.notes),
         Table("passages", "The notes cut into passages, for your own model.", notes.passages),
         Table("scores", "Each passage's score.", notes.scores),
+        Table("codes", "The imported diagnosis and procedure codes.", inputs.codes),
+        Table("labels", "The imported labels.", inputs.labels),
         Table("audit", "Who changed, imported, exported or unblinded what.", work.audit),
     )
 }
 
 
-def export_table(
-    *,
-    study: Study,
-    name: str,
-    out: IO[bytes],
-    by: User | None,
-    outcome: Outcome | None = None,
-    unblinded: bool = False,
-    reason: str = "",
-) -> int:
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    table: str
+    format: str = "csv"
+    outcome: str | None = None
+    redcap: bool = False
+    deidentified: bool = False
+    unblinded: bool = False
+    reason: str = ""
+
+    def file_name(self, study: Study, *, dictionary: bool = False) -> str:
+        marks = [name for name in ("redcap", "deidentified", "unblinded") if getattr(self, name)]
+        stem = "-".join([study.slug, self.table, *marks, str(timezone.localdate())])
+        return f"{stem}.dictionary.csv" if dictionary else f"{stem}.{self.format}"
+
+
+def _sheets(study: Study, export: Export) -> tuple[Sheet, Sheet]:
+    """The table, whose rows are not read yet, and its data dictionary."""
+    if export.redcap and (export.table, export.format) != ("outcomes", "csv"):
+        raise Refusal("The REDCap file is the outcomes table, as CSV.")
+    outcomes = study.outcomes.filter(key=export.outcome) if export.outcome else study.outcomes.all()
+    chosen: Sequence[Outcome] = list(outcomes)
+    if export.outcome and not chosen:
+        raise Refusal(f"There is no outcome '{export.outcome}'.")
+    sheet = TABLES[export.table].build(study, chosen)
+    if export.unblinded:
+        if PATIENT_ID not in sheet.columns:
+            raise Refusal(f"The rows of '{export.table}' name no patient, so they carry no arm.")
+        sheet = _with_roster(study, sheet)
+    if export.deidentified:
+        if export.table in ("audit", "passages"):
+            raise Refusal(f"Without its text and dates, little would be left of '{export.table}'.")
+        sheet = deidentified(study, sheet)
+    if export.redcap:
+        return for_redcap(sheet, chosen)
+    if export.format == "dta":
+        from analysis.exports.formats.dta import names_in
+
+        named = zip(sheet.columns, names_in(sheet), strict=True)
+        return sheet, dictionary([column._replace(name=name) for column, name in named])
+    return sheet, dictionary(sheet.columns)
+
+
+def export_table(*, study: Study, export: Export, out: IO[bytes], by: User | None) -> int:
     """Logs the export, writes the table, and returns its number of rows."""
-    table = TABLES[name]
-    if unblinded and not table.by_patient:
-        raise Refusal(f"The rows of '{name}' are not about patients, so they carry no arm.")
-    chosen: Sequence[Outcome] = [outcome] if outcome else list(study.outcomes.all())
-    sheet = table.build(study, chosen)
+    sheet, _ = _sheets(study, export)
     with transaction.atomic():
-        if unblinded:
-            _log_unblinding(study, by, name, reason)
-            sheet = _with_roster(study, sheet)
-        audit.log(study, "exported", by=by, table=name, unblinded=unblinded)
-    return write_csv(sheet, out)
+        if export.unblinded:
+            _log_unblinding(study, by, export)
+        options = {name: value for name, value in asdict(export).items() if value}
+        audit.log(study, "exported", by=by, **options)
+    return formats.write(sheet, export.format, out)
 
 
-def _log_unblinding(study: Study, by: User | None, table: str, reason: str) -> None:
-    audit.log(study, "unblinded", by=by, table=table, reason=reason)
+def export_dictionary(*, study: Study, export: Export, out: IO[bytes]) -> None:
+    """It holds no patient data, so nobody is unblinded by it."""
+    formats.write(_sheets(study, export)[1], "csv", out)
+
+
+def _log_unblinding(study: Study, by: User | None, export: Export) -> None:
+    audit.log(study, "unblinded", by=by, table=export.table, reason=export.reason)
     if by:
         Membership.objects.update_or_create(
             study=study,
@@ -67,9 +107,14 @@ def _with_roster(study: Study, sheet: Sheet) -> Sheet:
     found = study.patients.values_list("external_id", "arm", "columns")
     roster = {patient_id: (arm, more) for patient_id, arm, more in found}
     names = sorted({name for _, more in roster.values() for name in more})
-    columns = [*sheet.columns, Column("arm", "text", "The patient's arm")]
+    columns = [
+        *sheet.columns,
+        Column("arm", "text", "The patient's arm", coded=True, of_patient=True),
+    ]
     for name in names:
-        columns.append(Column(unused_name(name, columns), "text", "A column of the roster"))
+        columns.append(
+            Column(unused_name(name, columns), "text", "A column of the roster", of_patient=True)
+        )
     position = columns.index(PATIENT_ID)
 
     def added(patient_id: str) -> list[str]:

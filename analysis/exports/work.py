@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Count, Q
 from django.db.models.functions import TruncDate
 
-from abstraction.models import Activity, TimeEntry, Verdict
+from abstraction.models import Activity, Answer, TimeEntry, Verdict
 from analysis.exports import columns as c
 from analysis.exports.columns import Column, Sheet
 from studies.models import AuditEntry, Outcome, Study
@@ -25,8 +25,12 @@ def verdicts(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         "item__date": c.NOTE_DATE,
         "item__start": c.START,
         "item__end": c.END,
-        "kind": Column("kind", "text", "read, undo or adjudication"),
-        "answer": Column("verdict", "text", "yes, no or unsure; empty for an undo"),
+        "kind": Column(
+            "kind", "text", "What kind of entry this is", True, tuple(Verdict.Kind.values)
+        ),
+        "answer": Column(
+            "verdict", "text", "The answer; empty for an undo", True, tuple(Answer.values)
+        ),
         "user__username": c.USER,
         "at": AT,
         "seconds": Column("seconds", "number", "Active time on the passage, if read in a browser"),
@@ -52,7 +56,7 @@ def hours(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     columns = [
         c.USER,
         c.OUTCOME,
-        Column("activity", "text", "review or adjudication"),
+        Column("activity", "text", "What the time went on", True, tuple(Activity.values)),
         Column("date", "date", "The day of the work, in the server's time zone"),
         Column("seconds", "number", "Active time"),
         Column("hours", "number", "The same in hours"),

@@ -1,10 +1,12 @@
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
 from abstraction.protocols import caveats
-from analysis.exports.tables import TABLES, export_table
+from analysis.exports.formats import FORMATS
+from analysis.exports.tables import TABLES, Export, export_dictionary, export_table
 from chartsift.cli.finding import find_outcomes, find_study, outcome_option
 from studies.refusal import Refusal
 from studies.wording import count
@@ -15,32 +17,29 @@ from studies.wording import count
 @click.argument("table", type=click.Choice(list(TABLES)))
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
 @outcome_option
+@click.option("--redcap", is_flag=True, help="The outcomes, as a REDCap import file.")
+@click.option("--deidentified", is_flag=True, help="Codes and study days, with no ids or text.")
 @click.option("--unblinded", is_flag=True, help="Add arms and roster columns. This is logged.")
 @click.option("--reason", default="", help="Why you unblind, for the audit log.")
-def export_command(
-    slug: str, table: str, out: Path, key: str | None, unblinded: bool, reason: str
-) -> None:
-    """Write a table to a file. The file appears whole, or not at all."""
-    study = find_study(slug)
-    outcome = find_outcomes(study, key)[0] if key else None
-    if out.suffix.lower() != ".csv":
-        raise Refusal("The file's name must end in .csv.")
+def export_command(slug: str, table: str, out: Path, key: str | None, **options: Any) -> None:
+    """Write a table as .csv, .xlsx, .parquet or .dta, with its data dictionary beside it."""
+    study, extension = find_study(slug), out.suffix.lower().lstrip(".")
+    if extension not in FORMATS:
+        raise Refusal(f"The file's name must end in one of: {', '.join(f'.{e}' for e in FORMATS)}")
     if not out.parent.is_dir():
         raise Refusal(f"There is no folder {out.parent}.")
+    outcome = find_outcomes(study, key)[0].key if key else None
+    export = Export(table=table, format=extension, outcome=outcome, **options)
+    described = out.with_suffix(".dictionary.csv")
+    # The files appear whole, or not at all.
     with tempfile.TemporaryDirectory(dir=out.parent) as folder:
-        partial = Path(folder) / out.name
-        with partial.open("wb") as file:
-            rows = export_table(
-                study=study,
-                name=table,
-                out=file,
-                by=None,
-                outcome=outcome,
-                unblinded=unblinded,
-                reason=reason,
-            )
-        partial.replace(out)
-    click.echo(f"Wrote {count(rows, 'row')} to {out}.")
+        with Path(folder, out.name).open("wb") as file:
+            rows = export_table(study=study, export=export, out=file, by=None)
+        with Path(folder, described.name).open("wb") as file:
+            export_dictionary(study=study, export=export, out=file)
+        for path in (out, described):
+            Path(folder, path.name).replace(path)
+    click.echo(f"Wrote {count(rows, 'row')} to {out}, and its data dictionary to {described}.")
     if table in ("outcomes", "events"):
         for caveat in caveats(study):
             click.echo(caveat, err=True)

@@ -10,7 +10,8 @@ from chartsift.study_file import apply_study_file
 from studies import team
 from studies.models import Role, User
 from studies.refusal import Refusal
-from studies.tokens import issue_token
+from studies.tokens import issue_token, revoke_tokens
+from studies.wording import count
 
 
 @click.group("study")
@@ -58,14 +59,28 @@ def add(name: str, slug: str, role: str, token: bool) -> None:
     if not user.has_usable_password():
         _print_link(user)
     if token:
-        click.echo(f"API token, shown only now: {issue_token(user=user, by=None)}")
+        secret = issue_token(user=user, name="Made on the command line", by=None)
+        click.echo(f"API token, shown only now: {secret}")
 
 
 @user_command.command("link")
 @click.argument("name")
 def link(name: str) -> None:
     """Print a link with which NAME chooses a new password."""
+    _print_link(_account(name))
+
+
+@user_command.command("revoke")
+@click.argument("name")
+def revoke(name: str) -> None:
+    """End all of NAME's API tokens."""
+    click.echo(
+        f"Revoked {count(revoke_tokens(tokens=_account(name).tokens.all(), by=None), 'token')}."
+    )
+
+
+def _account(name: str) -> User:
     user = team.find_account(name)
     if user is None:
         raise Refusal(f"There is no account '{name}'.")
-    _print_link(user)
+    return user

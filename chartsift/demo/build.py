@@ -53,7 +53,7 @@ def build_demo(folder: Path) -> None:
         Study.objects.update(simulated=True)
         for content in ("roster", "notes"):
             path = folder / f"{content}.csv"
-            start_import(study=study, content=content, path=path, name=path.name, by=None)
+            start_import(study=study, content=content, path=path, by=None)
         outcome = study.outcomes.get()
         start_screening(outcome=outcome, by=None)
         run_jobs(study.pk, HANDLERS)

@@ -1,6 +1,7 @@
 """What roster and note imports share: patient rows, and who has notes."""
 
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
@@ -28,7 +29,9 @@ def with_notes(study: Study) -> QuerySet[Patient]:
 
 
 def note_latest_date(study: Study) -> None:
-    study.latest_note_date = study.notes.in_use().aggregate(latest=Max("date"))["latest"]
+    study.latest_note_date = (
+        study.notes.in_use().filter(words__gt=0).aggregate(latest=Max("date"))["latest"]
+    )
     study.save(update_fields=["latest_note_date"])
 
 
@@ -46,3 +49,42 @@ def refuse_lookalike_ids(on_roster: Iterable[str], in_notes: Iterable[str]) -> N
             "differ only by leading zeros, number format or case. Excel drops leading zeros "
             "when it saves a file. Export it again with the ids as text, so that both agree."
         )
+
+
+ROSTER_REMARKS = {
+    "repeated": "Already known, and not stored again",
+    "patients_not_on_roster": "Patients who are not on the roster",
+    "rows_not_on_roster": "Their rows, set aside unless a later roster lists them",
+}
+
+
+class Arrivers:
+    """The patients whom a file's rows name. An unknown one gets a row, and is not enrolled."""
+
+    def __init__(self, study: Study) -> None:
+        self._study, self._codes = study, unused_codes(study)
+        self._keys = dict(study.patients.values_list("external_id", "id"))
+        self.roster = set(
+            study.patients.filter(enrolled=True).values_list("external_id", flat=True)
+        )
+        self.rows: Counter[str] = Counter()
+
+    def keys_of(self, patient_ids: Iterable[str]) -> dict[str, int]:
+        named = Counter(patient_ids)
+        self.rows.update(named)
+        added = Patient.objects.bulk_create(
+            Patient(study=self._study, external_id=each, code=next(self._codes))
+            for each in named
+            if each not in self._keys
+        )
+        self._keys.update((patient.external_id, patient.pk) for patient in added)
+        return self._keys
+
+    def against_roster(self) -> dict[str, int]:
+        refuse_lookalike_ids(self.roster, self.rows)
+        outsiders = self.rows.keys() - self.roster if self._study.has_roster else set()
+        return {
+            "patients": len(self.rows),
+            "patients_not_on_roster": len(outsiders),
+            "rows_not_on_roster": sum(self.rows[each] for each in outsiders),
+        }

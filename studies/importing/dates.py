@@ -27,6 +27,8 @@ _UNAMBIGUOUS = [
 ]
 _NUMBERS = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d){_TIME}")
 _EXCEL = re.compile(r"(\d{5})(?:[.,]\d+)?")
+# How pandas writes a date in JSON.
+_MILLISECONDS = re.compile(r"[1-7]\d{12}|[3-9]\d{8}000")
 _EXCEL_EPOCH = date(1899, 12, 30)
 _YEARS = range(1850, 2400)  # MIMIC shifts its dates up to two centuries ahead
 
@@ -65,6 +67,8 @@ def readings(value: str) -> dict[str, date]:
     day = None
     if match := _EXCEL.fullmatch(text):
         day = _EXCEL_EPOCH + timedelta(int(match[1]))
+    elif _MILLISECONDS.fullmatch(text):
+        day = date(1970, 1, 1) + timedelta(milliseconds=int(text))
     elif match := next(filter(None, (p.fullmatch(text) for p in _UNAMBIGUOUS)), None):
         day = _date(match["y"], match["m"], match["d"])
     return dict.fromkeys(ORDERS, day) if day else {}
@@ -76,7 +80,7 @@ class DateColumn:
     def __init__(self, all_values: Callable[[], Iterable[str]], order: str | None = None) -> None:
         self._all_values = all_values
         self._chosen = order
-        self._orders = set(ORDERS)
+        self._orders = {order} if order else set(ORDERS)
         self._known: dict[str, date] = {}
 
     def read(self, value: str) -> date:
@@ -89,21 +93,23 @@ class DateColumn:
     def _work_out(self, value: str) -> date:
         found = readings(value)
         if not found:
-            raise BadDate("is not a date. Write dates like 2021-01-31")
+            raise BadDate("the value is not a date, or not a day of the calendar")
         if not self._orders & found.keys():
-            raise BadDate("puts day and month in another order than other rows do")
+            other = f"the one chosen ({ORDERS[self._chosen]})" if self._chosen else "other rows"
+            raise BadDate(f"the date has day and month in another order than {other}")
         self._orders &= found.keys()
         if len({found[order] for order in self._orders}) > 1:
             self._settle()
         return found[min(self._orders)]
 
     def _settle(self) -> None:
-        """By any value of the column that fits one order only, else by the user's word."""
+        """By any value of the column that fits one order only, or else refuses."""
         for value in self._all_values():
             self._orders = self._orders & readings(value).keys() or self._orders
             if len(self._orders) == 1:
                 return
-        if self._chosen not in self._orders:
-            ways = " or ".join(ORDERS[order] for order in ORDERS if order in self._orders)
-            raise AmbiguousDates(f"could be {ways}, and no row of the column settles it")
-        self._orders = {self._chosen}
+        ways = " or ".join(ORDERS[order] for order in ORDERS if order in self._orders)
+        raise AmbiguousDates(
+            f"the date could be {ways}, and no row settles it. "
+            "Choose the order: on the command line, --date-order mdy or dmy"
+        )

@@ -1,7 +1,8 @@
 """The fields that each kind of file holds, and the names that they usually go by."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,28 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
+def squeezed(name: str) -> str:
+    """'PatientID' is 'patient_id'."""
+    return column_key(name).replace("_", "")
+
+
 PATIENT_ID = Field(
     "patient_id",
     "Patient id",
     required=True,
     usual_names="mrn pat_id pat_mrn_id patient_mrn medical_record_number person_id subject_id "
-    "participant_id study_id record_id pt_id patid empi patient",
+    "participant_id pt_id patid empi patient",
 )
 NOTE_ID_NAMES = "document_id doc_id report_id text_id note_csn_id"
+NOTE_LABELS = ("note_type", "author_role")
+_NOTE_ID = Field("note_id", "Note id", usual_names=NOTE_ID_NAMES)
+_START = Field("start", "Start", usual_names="begin start_char start_offset")
+_END = Field("end", "End", usual_names="stop end_char end_offset")
 
 FIELDS: dict[str, tuple[Field, ...]] = {
     "roster": (
-        PATIENT_ID,
+        # Elsewhere, these three may as well number the rows.
+        replace(PATIENT_ID, usual_names=f"{PATIENT_ID.usual_names} record_id study_id id"),
         Field(
             "index_date",
             "Index date",
@@ -66,14 +77,57 @@ FIELDS: dict[str, tuple[Field, ...]] = {
             required=True,
             usual_names="note_text note report_text document_text note_body body content",
         ),
-        Field("note_id", "Note id", usual_names=NOTE_ID_NAMES),
+        _NOTE_ID,
         Field("note_type", "Note type", usual_names="document_type doc_type report_type"),
         Field("author_role", "Author's role", usual_names="author_type provider_type"),
+        Field("line", "Line, if a note spans rows", usual_names="line_number line_no line_num"),
+        Field("version", "Version that the line belongs to"),
+        Field("unreadable", "Why the text is missing"),
+    ),
+    "codes": (
+        PATIENT_ID,
+        Field(
+            "code_date",
+            "Date",
+            required=True,
+            usual_names="date diagnosis_date dx_date procedure_date service_date contact_date",
+        ),
+        Field(
+            "system",
+            "Code system",
+            required=True,
+            usual_names="code_system code_type coding_system vocabulary vocabulary_id icd_version",
+        ),
+        Field(
+            "code",
+            "Code",
+            required=True,
+            usual_names="icd_code dx_code diagnosis_code procedure_code",
+        ),
+    ),
+    "labels": (
+        Field("label", "Label, 1 or 0", required=True, usual_names="gold truth is_case"),
+        replace(PATIENT_ID, required=False),
+        Field("onset_date", "Onset date", usual_names="onset event_date"),
+        *(_NOTE_ID, _START, _END),
     ),
     "scores": (
-        Field("note_id", "Note id", required=True, usual_names=NOTE_ID_NAMES),
-        Field("start", "Start", required=True, usual_names="begin start_char start_offset"),
-        Field("end", "End", required=True, usual_names="stop end_char end_offset"),
+        *(replace(field, required=True) for field in (_NOTE_ID, _START, _END)),
         Field("score", "Score", required=True, usual_names="probability prob"),
     ),
 }
+
+
+def is_arm(heading: str, on_the_roster: Collection[str] = ()) -> bool:
+    """`on_the_roster` holds the squeezed headings under which rosters gave the arm."""
+    usual = next(field.aliases for field in FIELDS["roster"] if field.name == "arm")
+    return squeezed(heading) in {"arm", *map(squeezed, usual), *on_the_roster}
+
+
+def note_column(heading: str) -> str:
+    """The name under which a column of a notes file is stored."""
+    labels = (field for field in FIELDS["notes"] if field.name in NOTE_LABELS)
+    names = {
+        squeezed(name): field.name for field in labels for name in (field.name, *field.aliases)
+    }
+    return names.get(squeezed(heading), column_key(heading))

@@ -1,163 +1,167 @@
-"""A file's rows as checked fields. Messages name a row and a column, and never quote a cell."""
+"""A table's rows as checked fields. Messages name a row and a column, and never quote a cell."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
-from functools import partial
-from itertools import islice
-from pathlib import Path
 
-from studies.importing.dates import AmbiguousDates, BadDate, DateColumn
-from studies.importing.delimited import DelimitedFile
+from studies.importing import limits
+from studies.importing.dates import BadDate, DateColumn
 from studies.importing.fields import FIELDS, column_key
-from studies.importing.mapping import map_columns, squeezed
-from studies.importing.tables import HEADER_SEARCH_ROWS, Row, Table, find_header
+from studies.importing.mapping import ColumnMap
+from studies.importing.tables import Table
 from studies.refusal import Refusal
 
-MAX_ID_LENGTH = 200
-MAX_COLUMNS = 2000
-
-# How R, SQL, SAS and Excel write a missing date.
-_NO_DATE = {"", "na", "n/a", "#n/a", "null", "none", "nan", "nat", ".", "\\n"}
-_ROUNDED_BY_EXCEL = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
+# How R, SQL, SAS and Excel write a missing value.
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "nan", "nat", ".", "\\n"}
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\d{1,3}(?:[,.\s]\d{3})+")
+# Some exports write ="00123" so that Excel keeps the zeros.
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+
+
+class BadRow(Refusal):
+    pass
 
 
 class Records:
-    def __init__(
-        self,
-        path: Path,
-        kind: str,
-        chosen: Mapping[str, str] | None = None,
-        date_order: str | None = None,
-    ) -> None:
-        fields, chosen = FIELDS[kind], chosen or {}
-        known = {squeezed(n) for f in fields for n in (f.name, *f.aliases, chosen.get(f.name, ""))}
+    def __init__(self, table: Table, columns: ColumnMap, content: str, prefix: str) -> None:
+        self.table, self.columns, self.prefix = table, columns, prefix
+        self.positions = columns.positions
+        self.dates: Mapping[str, DateColumn] = {}
+        self.left_out: Counter[str] = Counter()
+        used = {n for positions in self.positions.values() for n in positions}
+        reserved = {field.name for field in FIELDS[content]}
+        self.others: dict[str, int] = {}
+        for position, heading in enumerate(table.headings):
+            if (key := column_key(heading)) and position not in used:
+                repeated = key in self.others or key in reserved
+                self.others[f"{key}_{position + 1}" if repeated else key] = position
 
-        def is_known(cell: str) -> bool:
-            return squeezed(cell) in known - {""}
-
-        self._table: Table = DelimitedFile(path, is_known)
-        header = find_header(list(islice(self._table.rows(), HEADER_SEARCH_ROWS)), is_known)
-        if not any(header.fit):
-            raise Refusal("The file is empty.")
-        if len(header.cells) > MAX_COLUMNS:
-            raise Refusal(f"The file has over {MAX_COLUMNS:,} columns, the limit.")
-        self._header_row = header.number
-        self.headings = [cell.strip() for cell in header.cells]
-        self.positions = map_columns(self.headings, fields, chosen)
-        self._needed = 1 + max(self.positions[f.name] for f in fields if f.required)
-        self.others = self._other_columns({field.name for field in fields})
-        self._dates = {
-            name: DateColumn(partial(self._column, position), date_order)
-            for name, position in self.positions.items()
-        }
-
-    def _other_columns(self, reserved: set[str]) -> dict[str, int]:
-        others: dict[str, int] = {}
-        for position, heading in enumerate(self.headings):
-            key = column_key(heading)
-            if key and position not in self.positions.values():
-                repeated = key in others or key in reserved
-                others[f"{key}_{position + 1}" if repeated else key] = position
-        return others
-
-    @property
-    def fraction(self) -> float:
-        return self._table.fraction
-
-    def _body(self) -> Iterator[Row]:
-        return (row for row in self._table.rows() if row[0] > self._header_row)
-
-    def _column(self, position: int) -> Iterator[str]:
-        return (cells[position] for _, cells in self._body() if len(cells) > position)
+    def values_of(self, field: str) -> Iterator[str]:
+        if positions := self.positions.get(field):
+            rows = self.table.rows()
+            yield from (cells[n] for _, cells in rows for n in positions if n < len(cells))
 
     def __iter__(self) -> Iterator["Record"]:
-        width, empty = len(self.headings), True
-        # Cells past the last heading mean that a separator inside a value has shifted the row.
-        named = max(n for n, heading in enumerate(self.headings, 1) if heading)
-        for number, cells in self._body():
-            if not any(cell and not cell.isspace() for cell in cells) or cells == self.headings:
+        headings, empty_rows = self.table.headings, 0
+        named = max(n for n, heading in enumerate(headings, 1) if heading)
+        for number, cells in self.table.rows():
+            if not any(cell and not cell.isspace() for cell in cells):
+                empty_rows += 1
+                if empty_rows > limits.MAX_EMPTY_ROWS:
+                    raise Refusal(f"There are over {limits.MAX_EMPTY_ROWS:,} empty rows.")
                 continue
-            if len(cells) < self._needed or any(cell.strip() for cell in cells[named:]):
-                raise Refusal(
-                    f"Row {number:,} has {len(cells):,} cells, but the header has {named:,}. "
-                    "A value that holds a separator or a line break must be in quotation marks."
-                )
-            empty = False
-            yield Record(self, number, cells + [""] * (width - len(cells)))
-        if empty:
-            raise Refusal("The file has a header but no rows.")
+            if len(cells) != named:
+                self._check_width(number, cells, named)
+            for position, words in self.columns.left_out.items():
+                if cells[position].strip().casefold() not in ("0", "false", *_MISSING):
+                    self.left_out[words] += 1
+                    break
+            else:
+                yield Record(self, number, cells)
 
-    def fault(self, number: int, field: str, complaint: str) -> Refusal:
-        heading = self.headings[self.positions[field]]
-        return Refusal(f"Row {number:,}, column '{heading}': {complaint}.")
+    def _check_width(self, number: int, cells: list[str], named: int) -> None:
+        """A separator inside a value shifts the rest of its row, and a cut-off file ends short."""
+        if not named <= len(cells) <= len(self.table.headings) or any(
+            map(str.strip, cells[named:])
+        ):
+            raise Refusal(
+                f"{self.table.unit} {number:,} has {len(cells):,} cells, but the header has "
+                f"{named:,}. A value that holds a separator or a line break must be in quotation "
+                "marks. If this is the last row, the file may be cut short."
+            )
 
-    def read_date(self, field: str, value: str) -> date:
-        return self._dates[field].read(value)
+    def fault(self, number: int, field: str, complaint: str) -> BadRow:
+        heading = (
+            self.table.headings[self.positions[field][0]] if field in self.positions else field
+        )
+        return BadRow(
+            f"{self.prefix}{self.table.unit} {number:,}, column '{heading}': {complaint}."
+        )
 
 
 class Record:
-    __slots__ = ("_cells", "_file", "number")
+    __slots__ = ("_cells", "number", "source")
 
-    def __init__(self, file: Records, number: int, cells: list[str]) -> None:
-        self._file, self.number, self._cells = file, number, cells
+    def __init__(self, source: Records, number: int, cells: list[str]) -> None:
+        self.source, self.number, self._cells = source, number, cells
 
-    def fault(self, field: str, complaint: str) -> Refusal:
-        return self._file.fault(self.number, field, complaint)
+    def fault(self, field: str, complaint: str) -> BadRow:
+        return self.source.fault(self.number, field, complaint)
 
-    def _cell(self, position: int) -> str:
-        # PostgreSQL cannot store NUL. A space keeps the offsets and the word boundary.
-        return self._cells[position].replace("\0", " ")
+    def has(self, field: str) -> bool:
+        return field in self.source.positions
 
     def text(self, field: str) -> str:
         """Exactly as written."""
-        position = self._file.positions.get(field)
-        return "" if position is None else self._cell(position)
+        cell = ""
+        for position in self.source.positions.get(field, ()):
+            if (cell := self._cells[position]) and (
+                len(cell) > 4 or cell.strip().casefold() not in _MISSING
+            ):
+                break
+        # PostgreSQL cannot store NUL. A space keeps the offsets and the word boundary.
+        return cell.replace("\0", " ")
 
     def value(self, field: str) -> str:
         return self.text(field).strip()
 
+    def given(self, field: str) -> bool:
+        return self.value(field).casefold() not in _MISSING
+
     def others(self) -> dict[str, str]:
-        return {name: self._cell(n).strip() for name, n in self._file.others.items()}
+        cells = self._cells
+        return {name: cells[n].replace("\0", " ").strip() for name, n in self.source.others.items()}
 
     def id(self, field: str) -> str:
         value = self.value(field)
+        if value.isalnum() and len(value) <= limits.MAX_ID_LENGTH:
+            return value
+        if kept := _KEPT_AS_TEXT.fullmatch(value):
+            value = kept[1]
         if not value:
             raise self.fault(field, "the id is blank")
-        if len(value) > MAX_ID_LENGTH or "\n" in value or "\r" in value:
-            raise self.fault(field, f"an id is one line of at most {MAX_ID_LENGTH} characters")
-        if "+" in value and _ROUNDED_BY_EXCEL.fullmatch(value):
+        if len(value) > limits.MAX_ID_LENGTH or "\n" in value or "\r" in value:
+            raise self.fault(
+                field, f"an id is one line of at most {limits.MAX_ID_LENGTH} characters"
+            )
+        if _ROUNDED.fullmatch(value):
             raise self.fault(
                 field,
-                "a spreadsheet has rounded this id to a number like 1.2E+15. "
+                "this id was stored as a number, which rounded off its last digits. "
                 "Export the file again with the ids as text",
             )
         return value
 
     def optional_date(self, field: str) -> date | None:
         value = self.value(field)
-        if value.casefold() in _NO_DATE:
+        if len(value) <= 4 and value.casefold() in _MISSING:
             return None
         try:
-            return self._file.read_date(field, value)
-        except AmbiguousDates as error:
-            advice = "Choose the date order when you import (--date-order on the command line)"
-            raise self.fault(field, f"the date {error}. {advice}") from None
+            return self.source.dates[field].read(value)
         except BadDate as error:
-            raise self.fault(field, f"the value {error}") from None
+            raise self.fault(field, str(error)) from error
 
     def date(self, field: str) -> date:
         if day := self.optional_date(field):
             return day
         raise self.fault(field, "the date is blank")
 
-    def number_in(self, field: str) -> float:
+    def whole_number(self, field: str) -> int:
         value = self.value(field)
-        # A score's comma is a decimal comma, and an offset's mark can only separate thousands.
-        if field != "score" and _THOUSANDS.fullmatch(value):
-            value = re.sub(r"\D", "", value)
-        try:
-            return float(value.replace(",", "."))
-        except ValueError:
-            raise self.fault(field, "the value is not a number") from None
+        if not (value.isascii() and value.isdigit() and len(value) < 19):
+            grouped = _THOUSANDS.fullmatch(value)
+            value = re.sub(r"\D", "", value) if grouped else re.sub(r"[.,]0+$", "", value)
+            if not re.fullmatch("[0-9]{1,18}", value):
+                raise self.fault(field, "the value is not a whole number from 0")
+        return int(value)
+
+    def span(self, length: int) -> tuple[int, int]:
+        """`start` and `end`, in a note of this length."""
+        start, end = self.whole_number("start"), self.whole_number("end")
+        if end <= start:
+            raise self.fault("end", "the end must be above the start")
+        if end > length:
+            raise self.fault("end", f"the note has only {length:,} characters, counted from 0")
+        return start, end

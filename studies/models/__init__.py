@@ -1,6 +1,8 @@
 from studies.models.audit import AppendOnly, AuditEntry
-from studies.models.imports import Import
+from studies.models.code import Code
+from studies.models.imports import Import, RosterChange
 from studies.models.job import Job
+from studies.models.label import Label
 from studies.models.membership import Membership, Role
 from studies.models.note import Note, NoteText
 from studies.models.outcome import Choices, Outcome
@@ -12,14 +14,17 @@ __all__ = [
     "AppendOnly",
     "AuditEntry",
     "Choices",
+    "Code",
     "Import",
     "Job",
+    "Label",
     "Membership",
     "Note",
     "NoteText",
     "Outcome",
     "Patient",
     "Role",
+    "RosterChange",
     "Study",
     "Token",
     "User",

@@ -12,6 +12,7 @@ class Job(models.Model):
         IMPORT = "import", "Importing"
         SCREEN = "screen", "Screening"
         OPEN = "open", "Opening the review"
+        WITHDRAW = "withdraw", "Withdrawing an import"
         UPDATE = "update", "Bringing the review up to date"
 
     class State(models.TextChoices):
@@ -29,6 +30,8 @@ class Job(models.Model):
     by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    # How often its process has ended under it.
+    interruptions = models.PositiveIntegerField(default=0)
     message = models.TextField(blank=True)
 
     step = models.CharField(max_length=300, blank=True)
@@ -43,7 +46,7 @@ class Job(models.Model):
 
     @property
     def can_resume(self) -> bool:
-        # An import that stops leaves nothing behind, not even its file.
+        # An import that stops leaves nothing behind to carry on from.
         stopped = self.state in (self.State.CANCELLED, self.State.FAILED)
         return stopped and self.kind != self.Kind.IMPORT
 

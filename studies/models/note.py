@@ -8,14 +8,17 @@ from studies.models.study import Study
 
 
 class NoteQuerySet(models.QuerySet["Note"]):
+    def published(self) -> Self:
+        return self.filter(source__published=True, replaced_by=None)
+
     def in_use(self) -> Self:
-        """Notes of finished imports, for patients of the cohort."""
-        return self.filter(source__published=True, patient__enrolled=True)
+        """Of the patients of the cohort."""
+        return self.published().filter(patient__enrolled=True)
 
 
 class Note(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="notes", db_index=False)
-    patient = models.ForeignKey(Patient, models.CASCADE, related_name="notes")
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="notes", db_index=False)
     source = models.ForeignKey(Import, models.CASCADE, related_name="notes")
     external_id = models.CharField(max_length=200)
     date = models.DateField()
@@ -25,13 +28,22 @@ class Note(models.Model):
     digest = models.CharField(max_length=32)
     length = models.PositiveIntegerField()
     words = models.PositiveIntegerField()
+    # Why some or all of the text is missing, if so.
+    unreadable = models.CharField(max_length=100, blank=True)
+    # The import that brought an empty or unreadable note again, with its text.
+    replaced_by = models.ForeignKey(
+        Import, models.DO_NOTHING, null=True, related_name="+", db_index=False
+    )
 
     objects = NoteQuerySet.as_manager()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["study", "external_id"], name="one_note_per_id")
+            models.UniqueConstraint(
+                fields=["study", "external_id", "source"], name="one_note_per_id"
+            )
         ]
+        indexes = [models.Index(fields=["patient", "date", "digest"], name="notes_of_a_patient")]
 
 
 class NoteText(models.Model):

@@ -24,6 +24,7 @@ class Study(models.Model):
     # Kept by imports.
     has_roster = models.BooleanField(default=False)
     arms = models.JSONField(default=list, blank=True)
+    arm_columns = models.JSONField(default=list, blank=True)
     latest_note_date = models.DateField(null=True, blank=True)
 
     SETTINGS = (

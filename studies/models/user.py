@@ -10,5 +10,6 @@ class Token(models.Model):
     """An API token. Only its hash is kept."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)

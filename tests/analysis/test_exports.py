@@ -13,6 +13,11 @@ def read(trial):
     ann.answer(ann.take(), "unsure", comment="=cmd|' /C calc'!A0")
     ann.read_all()
     trial.resolve("yes")
+    trial.load(
+        "codes",
+        [["patient_id", "code_date", "system", "code"], ["00123", day(2), "ICD-9", "043.10"]],
+    )
+    trial.load("labels", [["note_id", "label"], ["N1", 1]])
     return trial
 
 
@@ -35,7 +40,7 @@ def test_no_table_holds_an_arm_or_a_formula_and_each_export_is_logged(read, name
     assert rows
     assert "ARM_" not in json.dumps(rows)
     assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "@"))]
-    assert json.loads(read.export("audit")[-2]["details"]) == {"table": name, "unblinded": False}
+    assert json.loads(read.export("audit")[-2]["details"]) == {"table": name, "format": "csv"}
 
 
 def test_the_audit_log_holds_no_patient_data(read):
@@ -45,8 +50,8 @@ def test_the_audit_log_holds_no_patient_data(read):
 
 def test_arms_come_only_with_a_logged_reason(read):
     admin = read.member("ada", "admin").browser
-    form = {"table": "outcomes", "unblind": "", "understood": "on"}
-    assert "required" in admin.post("/studies/trial/exports/", form).text
+    form = {"table": "outcomes", "format": "csv", "unblinded": "on"}
+    assert "give a reason" in admin.post("/studies/trial/exports/", form).text
     download = admin.post("/studies/trial/exports/", form | {"reason": "Final analysis"})
     assert [row["arm"] for row in from_csv(download.getvalue())] == ["ARM_A", "ARM_B"]
     [entry] = [row for row in read.export("audit") if row["action"] == "unblinded"]

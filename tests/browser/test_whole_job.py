@@ -32,9 +32,16 @@ def next_step(page, title):
     step.locator(".primary").click()
 
 
-def upload(page, rows):
+def choose_file(page, rows):
     file = {"name": "file.csv", "mimeType": "text/csv", "buffer": as_csv(rows).encode()}
     page.locator("input[type=file]").set_input_files(file)
+    page.get_by_role("button", name="Upload").click()
+    expect(page.locator("h1")).to_contain_text("Check the columns")
+
+
+def upload(page, rows):
+    choose_file(page, rows)
+    assert "ARM_" not in page.content()
     page.get_by_role("button", name="Import").click()
 
 
@@ -92,7 +99,38 @@ def test_a_team_runs_a_study(installation, new_page):
     expect(admin.locator("#jobs")).to_contain_text("Row 7, column 'note_date'")
     inspect(admin, "refused-import")
     next_step(admin, "Import the notes")
-    upload(admin, NOTES)
+    choose_file(
+        admin,
+        [
+            ["Chart", "Seen on", "Grade", "What was written"],
+            *([p, f"1/{d[-2:]}/2021", *rest] for p, d, *rest in NOTES[1:]),
+        ],
+    )
+    expect(admin.get_by_role("button", name="Import")).to_be_disabled()
+    inspect(admin, "columns-unknown")
+    columns = {
+        "Patient id": "Chart",
+        "Note date": "Seen on",
+        "Author's role": "Grade",
+        "Text": "What was written",
+    }
+    for label, column in columns.items():
+        with admin.expect_response(lambda response: "?" in response.url):
+            admin.get_by_label(label, exact=True).select_option(column)
+        expect(admin.locator(".htmx-request, .htmx-settling")).to_have_count(0)
+    expect(admin.get_by_role("status")).to_contain_text("more than one way")
+    admin.get_by_label("Order of day and month").select_option("mdy")
+    expect(admin.locator(".sample")).to_contain_text("3 Jan 2021")
+    assert "Jumpstart" not in admin.content()
+    inspect(admin, "columns")
+    press(admin, "Only check the whole file")
+    expect(admin.locator("#jobs")).to_contain_text("nothing was stored")
+    press(admin, "Back to the file")
+    admin.get_by_role("button", name="Import").click()
+    press(admin, "What came in")
+    expect(admin.locator("main")).to_contain_text("5 new notes")
+    inspect(admin, "arrived")
+    press(admin, "Back to the checklist")
     next_step(admin, "Screen the notes")
     next_step(admin, "Look at the counts")
     expect(admin.locator(".figures")).to_contain_text("of 5, in 3 patients")
@@ -140,6 +178,6 @@ def test_a_team_runs_a_study(installation, new_page):
         ("0030", "event", day(5), "confirmed"),
         ("0040", "no_event", "", "no_notes"),
     ]
-    for name in ("password", "nowhere"):
+    for name in ("password", "tokens", "nowhere"):
         admin.goto(f"{address}/{name}/")
         inspect(admin, name)

@@ -1,5 +1,7 @@
 """Every URL, as each role, as a member of another study, and signed out."""
 
+import uuid
+
 import pytest
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
@@ -16,8 +18,16 @@ SIGNED_IN = TEAM | {"outsider"}
 ANYONE = SIGNED_IN | {"nobody"}
 WHO_MAY = {
     **dict.fromkeys(["health", "first-admin", "sign-in", "set-password"], ANYONE),
-    **dict.fromkeys(["home", "change-password", "sign-out"], SIGNED_IN),
+    **dict.fromkeys(["home", "change-password", "sign-out", "tokens", "api-schema"], SIGNED_IN),
     "study-new": ADMIN | {"outsider"},
+    "api-studies": SIGNED_IN,
+    "api-progress": COORDINATOR,
+    **dict.fromkeys(
+        ["arrived", "columns", "api-study", "api-screen", "api-open", "api-export"], ADMIN
+    ),
+    **dict.fromkeys(
+        ["api-imports", "api-import", "api-jobs", "api-job", "api-cancel", "api-resume"], ADMIN
+    ),
     **dict.fromkeys(
         ["study", "review", "api-next", "api-recent", "api-codebook", "api-time"], TEAM
     ),
@@ -62,6 +72,9 @@ def test_every_url_lets_in_the_right_people(trial, role):
         "verdict_id": Verdict.objects.get().pk,
         "user_id": reader.user.pk,
         "job_id": trial.study.jobs.first().pk,
+        "upload": uuid.uuid4(),
+        "table": "outcomes",
+        "extension": "csv",
         "uidb64": "x",
         "token": "x",
     }
@@ -69,7 +82,9 @@ def test_every_url_lets_in_the_right_people(trial, role):
     for name, parameters in routes(get_resolver().url_patterns):
         client = people[role].browser if role in people else Client()
         url = reverse(name, kwargs={each: values[each] for each in parameters})
-        answers = client.get(url), client.post(url)
+        answers = [client.get(url), client.put(url), client.delete(url)]
+        if name != "api-studies":  # anyone may list their own, and only admins create one
+            answers.append(client.post(url))
         let_in[name] = {is_let_in(each) for each in answers if each.status_code != 405}
     assert let_in == {name: {role in allowed} for name, allowed in WHO_MAY.items()}
 

@@ -32,7 +32,7 @@ def test_scores_for_more_notes_join_the_open_review(scored):
 def test_other_scores_replace_the_earlier_ones_whole_in_a_new_version(scored):
     scored.load("scores", [HEADER, ["N2", 0, 7, 0.1]])
     scored.open()
-    assert "replace them all" in scored.load("scores", [HEADER, ["N2", 0, 7, 0.9]])
+    assert "the place of them all" in scored.load("scores", [HEADER, ["N2", 0, 7, 0.9]])
     assert scored.result("q") == ("no_event", "none_flagged")
     scored.open()
     assert [scored.result(p) for p in "pq"] == [
@@ -44,7 +44,7 @@ def test_other_scores_replace_the_earlier_ones_whole_in_a_new_version(scored):
 def test_exported_scores_come_back_in_and_double_nothing(scored):
     rows = scored.export("scores")
     assert [row["score"] for row in rows] == ["0.69999", "0.7"]
-    assert "0 notes" in scored.load("scores", [HEADER, *([r[n] for n in HEADER] for r in rows)])
+    assert "0 new notes" in scored.load("scores", [HEADER, *([r[n] for n in HEADER] for r in rows)])
     assert scored.export("scores") == rows
 
 

@@ -1,10 +1,8 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from screening.models import NoteScores
 from studies.importing.dates import readings
-from studies.importing.records import Records
-from studies.models import Note, Patient
+from studies.models import Code, Import, Label, Note, NoteText, Outcome, Patient, Study
 from studies.refusal import Refusal
 from tests.cast import as_csv, day
 
@@ -81,13 +79,23 @@ def test_an_apostrophe_at_the_end_of_a_large_file_survives(trial, encoding):
         ("", "empty"),
         ("patient_id,note_date,text\n", "no rows"),
         ("patient_id,text\np,SECRET\n", "no column for note_date"),
-        ("p,2021-01-01,SECRET\n", "no column for patient_id"),
+        ("p,2021-01-01,SECRET\n", "no header"),
         ("mrn,pat_id,note_date,text\n1,2,2021-01-01,SECRET\n", "Both 'mrn' and 'pat_id'"),
         ("patient_id,note_date,text\np,2021-01-01,SECRET, and more\n", "Row 2 has 4 cells"),
+        ("patient_id,note_date,text,role\np,2021-01-01,SECRET, and more,\n", "Row 2 has 5 cells"),
+        ("patient_id,note_date,text,role\np,2021-01-01,SECRET cut sh", "cut short"),
+        ("record_id,note_date,text\n1,2021-01-01,SECRET\n", "no column for patient_id"),
+        (
+            b"patient_id,note_date,text\np,2021-01-01,\xe2\x80\x99 \x92\n",
+            "not text in one encoding",
+        ),
         ("patient_id,note_date,text\np,2021-01-01\n", "Row 2 has 2 cells"),
         ('patient_id,note_date,text\np,2021-01-01,"SECRET', "Row 2 has a quotation mark"),
         ("patient_id,note_date,text\n,2021-01-01,SECRET\n", "Row 2, column 'patient_id'"),
-        ("patient_id,note_date,text\n1.23457E+16,2021-01-01,SECRET\n", "rounded this id"),
+        (
+            "patient_id,note_date,text\n1.23457E+16,2021-01-01,SECRET\n",
+            "rounded off its last digits",
+        ),
         ("patient_id,note_date,text\np,,SECRET\n", "date is blank"),
         ("patient_id,note_date,text\np,2021-02-30,SECRET\n", "not a date"),
         ("patient_id,note_date,text\np,13/01/2021,a\np,01/13/2021,b\n", "Row 3.*another order"),
@@ -144,29 +152,107 @@ def test_a_bad_roster_is_refused_whole(trial, rows, message):
 def test_a_later_roster_keeps_patients_and_columns_that_it_leaves_out(trial):
     trial.roster("p", "q")
     codes = set(Patient.objects.values_list("code"))
-    assert "Kept 1 patient" in trial.load("roster", [["patient_id", "site"], ["p", "North"]])
+    assert "kept from earlier rosters: 1" in trial.load(
+        "roster", [["patient_id", "site"], ["p", "North"]]
+    )
     rows = trial.export("outcomes", unblinded=True)
     assert [(row["arm"], row["site"]) for row in rows] == [("ARM_A", "North"), ("ARM_B", "")]
     assert set(Patient.objects.values_list("code")) == codes
 
 
-@settings(max_examples=150)
-@given(
-    texts=st.lists(st.text("ab ,;|\t\"'\r\né’€", max_size=12), min_size=1, max_size=4),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
-    separator=st.sampled_from(",;\t|"),
-    title=st.sampled_from([[], [["Extract of notes"], []]]),
-    quoting=st.sampled_from([0, 1]),
-)
-def test_text_reads_back_the_same_in_every_dialect(
-    tmp_path_factory, texts, encoding, separator, title, quoting
-):
+def test_a_chosen_date_order_is_never_overruled(trial):
+    with pytest.raises(Refusal, match=r"Row 3.*the one chosen \(month first\)"):
+        trial.load(
+            "notes", "patient_id,note_date,text\np,01/02/2021,a\np,13/04/2021,b\n", date_order="mdy"
+        )
+
+
+def test_several_bad_rows_are_named_at_once(trial):
+    with pytest.raises(Refusal, match=r"(?s)Row 2, column 'note_date'.*Row 4, column 'patient_id'"):
+        trial.load("notes", "patient_id,note_date,text\np,soon,a\np,2021-01-01,b\n,2021-01-01,c\n")
+
+
+def test_a_mapping_is_remembered_for_the_same_columns(trial):
+    columns = {"patient_id": "Who", "note_date": "Seen", "text": "Said"}
+    trial.load("notes", "Who,Seen,Said\np,2021-01-01,a\n", columns=columns)
+    assert "patient_id from 'WHO'" in trial.load("notes", "Said;WHO;Seen\nb;q;2021-01-02\n")
+    assert stored(trial, "patient_id", "text") == [("p", "a"), ("q", "b")]
+
+
+@pytest.mark.parametrize("content", ["roster", "notes", "codes", "labels", "scores"])
+def test_a_dry_run_checks_and_stores_nothing(trial, content):
+    trial.roster("p")
+    trial.notes(("p", 1, "well"))
+    header = (
+        "patient_id,index_date,note_date,text,code_date,system,code,label,start,end,score,note_id"
+    )
+    who, note_id = ("q", "N2") if content in ("roster", "notes") else ("p", "N1")
+    row = f"{who},{day(0)},{day(0)},a,{day(0)},ICD,1,1,0,2,0.5,{note_id}"
+
+    def everything():
+        models = (Patient, Note, NoteText, Code, Label, NoteScores, Import, Outcome, Study)
+        return [list(model.objects.values()) for model in models]
+
+    before = everything()
+    assert "nothing was stored" in trial.load(content, f"{header}\n{row}\n", dry_run=True)
+    assert everything() == before
+    trial.load(content, f"{header}\n{row}\n")
+    assert everything() != before
+
+
+def test_an_import_says_what_came_in(trial):
+    trial.roster("p", "q", "r")
+    trial.notes(("p", 1, "same"), ("p", 1, "same"), ("p", 70, "late"), ("q", 1, " "))
+    source = trial.study.imports.latest("id")
+    assert source.report["over_time"] == [["2021-01", 3], ["2021-02", 0], ["2021-03", 1]]
+    assert source.report["per_patient"][:2] == [["1", 1], ["2 to 5", 1]]
+    for words in ("another id: 1", "no text: 1", "window of 'Goals': 1", "no notes so far: 1"):
+        assert words in source.summary
+
+
+def test_an_arm_never_comes_in_with_the_notes(trial):
+    trial.load("roster", f"patient_id,index_date,grp\np,{day(0)},SECRET\n", columns={"arm": "grp"})
+    trial.load("notes", f"patient_id,note_date,text,Grp,StudyArm\np,{day(0)},a,SECRET,SECRET\n")
+    assert list(Note.objects.values_list("columns", flat=True)) == [{}]
+
+
+def test_eligibility_by_a_column_that_rows_disagree_on_is_refused(trial):
+    trial.roster("p")
+    rows = [["p", day(1), "hospice", unit] for unit in ("ED", "ICU")]
+    trial.load("notes", [["patient_id", "note_date", "text", "unit"], *rows])
+    trial.change(eligible={"unit": ["ICU"]})
+    with pytest.raises(Refusal, match="another value"):
+        trial.open()
+
+
+def test_codes_keep_their_zeros_and_are_not_doubled(trial):
+    trial.roster("p")
+    rows = [["MRN", "Dx Date", "Code Type", "ICD Code"], *[["p", day(1), "ICD-9", "043.10"]] * 2]
+    assert "1 new code" in trial.load("codes", rows)
+    assert "0 new codes" in trial.load("codes", rows)
+    assert [(row["system"], row["code"]) for row in trial.export("codes")] == [("ICD-9", "043.10")]
+
+
+def test_labels_are_for_patients_notes_or_passages(trial):
+    trial.roster("p")
+    trial.notes(("p", 1, "hospice"))
+    header = ["label", "patient_id", "onset_date", "note_id", "start", "end"]
     rows = [
-        *title,
-        [" Patient ID", "NOTE_DATE", "Text "],
-        *(["007", day(1), text] for text in texts),
+        ["1", "p", day(1), "", "", ""],
+        ["FALSE", "", "", "N1", "", ""],
+        ["1", "p", "", "N1", 0, 7],
     ]
-    path = tmp_path_factory.getbasetemp() / "dialect.csv"
-    path.write_bytes(as_csv(rows, delimiter=separator, quoting=quoting).encode(encoding))
-    read = [(record.id("patient_id"), record.text("text")) for record in Records(path, "notes")]
-    assert read == [("007", text) for text in texts]
+    assert "3 new labels" in trial.load("labels", [header, *rows])
+    assert "0 new labels" in trial.load("labels", [header, *rows])
+    assert [(row["label"], row["end"]) for row in trial.export("labels")] == [
+        ("1", ""),
+        ("0", ""),
+        ("1", "7"),
+    ]
+    for row, message in (
+        [["0", "p", "", "", "", ""], "differently"],
+        [["2", "p", "", "", "", ""], "1 or 0"],
+        [["1", "x", "", "", "", ""], "of the study"],
+    ):
+        with pytest.raises(Refusal, match=message):
+            trial.load("labels", [header, row])

@@ -1,14 +1,19 @@
+from pathlib import Path
+from unittest.mock import Mock
+
 import pytest
-from django.conf import settings
 from django.core.files.base import ContentFile
+from django.db import Error, connection
 
 from chartsift.logs import RedactingFormatter
 from chartsift.workflows import HANDLERS
 from screening.models import NoteScores
 from screening.runs import finished_run, start_screening
 from studies import jobs
-from studies.importing.uploads import keep_upload, start_import
+from studies.importing.uploads import keep_upload, start_import, upload_folder
 from studies.models import Job, Note
+from studies.refusal import Refusal
+from tests.cast import Trial
 
 
 class Killed(BaseException):
@@ -85,11 +90,47 @@ def test_an_unexpected_error_puts_no_text_in_the_message_or_the_log(trial, caplo
 
 def test_an_upload_is_deleted_whatever_becomes_of_it(trial):
     for content in (b"nonsense", b"patient_id,note_date,text\np,2021-01-01,a\n"):
-        path = keep_upload(ContentFile(content))
-        start_import(study=trial.study, content="notes", path=path, name="a.csv", by=None)
+        path = upload_folder(trial.study, keep_upload(trial.study, [ContentFile(content, "a.csv")]))
+        start_import(study=trial.study, content="notes", path=path, by=None)
     jobs.run_jobs(trial.study.pk, HANDLERS)
     assert list(trial.study.jobs.order_by("id").values_list("state", flat=True)) == [
         "failed",
         "done",
     ]
-    assert list((settings.HOME / "uploads").iterdir()) == []
+    assert not any(Path(job.options["path"]).exists() for job in trial.study.jobs.all())
+
+
+def test_an_import_cut_off_just_after_publishing_still_reaches_the_queue(trial, monkeypatch):
+    trial.start(("p", 1, "hospice"))
+    job = trial.start_load("notes", trial.note_rows(("p", 2, "hospice again")))
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr("chartsift.workflows.start_job", Mock(side_effect=Killed))
+        jobs.run_jobs(trial.study.pk, HANDLERS)
+    Path(job.options["path"]).unlink()
+    assert "1 new note" in trial.finish(job)
+    assert len(trial.member("ann").read_all()) == 2
+
+
+def test_a_job_that_keeps_ending_its_process_is_given_up(trial):
+    job = jobs.start_job(study=trial.study, kind=Job.Kind.UPDATE, by=None)
+    for _ in range(jobs.MOST_INTERRUPTIONS + 1):
+        with pytest.raises(Killed):
+            jobs.run_jobs(trial.study.pk, {Job.Kind.UPDATE: Mock(side_effect=Killed)})
+    with pytest.raises(Refusal, match="kept ending"):
+        trial.finish(job)
+
+
+@pytest.mark.postgres
+@pytest.mark.django_db(transaction=True)
+def test_an_import_that_loses_its_connection_is_resumed():
+    trial = Trial()
+    job = trial.start_load("notes", many_notes(trial))
+
+    def drop(running):
+        if running.step == "Reading notes":
+            connection.connection.close()
+
+    with pytest.raises(Error):
+        jobs.run_jobs(trial.study.pk, HANDLERS, drop)
+    connection.close()
+    assert "1,600 new notes" in trial.finish(job)

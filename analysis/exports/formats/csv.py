@@ -1,5 +1,3 @@
-"""Writing a table to a file."""
-
 import csv
 import io
 import re
@@ -7,17 +5,16 @@ from typing import IO, Any
 
 from analysis.exports.columns import Sheet
 
-# A spreadsheet runs a cell that starts like this as a formula.
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# A spreadsheet runs a cell that starts like this as a formula. A plain negative number is safe.
+_FORMULA = re.compile(r"(?!-\d+(?:\.\d+)?\Z)(?:\s*[=+\-@]|[\t\r])")
 
 
-def write_csv(sheet: Sheet, out: IO[bytes]) -> int:
+def write(sheet: Sheet, out: IO[bytes]) -> int:
     # Excel needs the byte-order mark to read UTF-8.
     text = io.TextIOWrapper(out, encoding="utf-8-sig", newline="")
     writer = csv.writer(text)
     writer.writerow(column.name for column in sheet.columns)
-    texts = [n for n, column in enumerate(sheet.columns) if column.kind == "text"]
-    times = [n for n, column in enumerate(sheet.columns) if column.kind == "datetime"]
+    texts, times = sheet.positions("text"), sheet.positions("datetime")
     number = 0
     for row in sheet.rows:
         cells: list[Any] = list(row)

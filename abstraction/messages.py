@@ -1,0 +1,74 @@
+"""The shapes of the review API's requests and replies."""
+
+from typing import Any
+
+from rest_framework import serializers as s
+
+from abstraction.models import Activity, Answer, Comment
+
+
+def _spans() -> s.ListField:
+    return s.ListField(child=s.ListField(child=s.IntegerField()), help_text="Each as [start, end].")
+
+
+class VerdictBody(s.Serializer[Any]):
+    verdict = s.ChoiceField(Answer.values)
+    comment = s.CharField(max_length=Comment.MAX_LENGTH, allow_blank=True, default="")
+    revealed_arm = s.BooleanField(default=False)
+    seconds = s.FloatField(min_value=0, allow_null=True, default=None)
+
+
+class TimeBody(s.Serializer[Any]):
+    sitting = s.UUIDField(help_text="Made up by the page when it opens.")
+    seconds = s.FloatField(min_value=0, max_value=10**8, help_text="Its running total.")
+    activity = s.ChoiceField(Activity.values, default=Activity.REVIEW)
+
+
+# The replies are built as plain dictionaries, for speed. A test holds them to these shapes.
+
+
+class Passage(s.Serializer[Any]):
+    id = s.UUIDField()
+    text = s.CharField()
+    highlights = _spans()
+    patient = s.CharField()
+    note_type = s.CharField(allow_blank=True)
+    study_day = s.IntegerField(allow_null=True)
+    note_date = s.DateField(allow_null=True)
+
+
+class Assigned(Passage):
+    protocol_version = s.IntegerField()
+
+
+class Recent(Passage):
+    verdict = s.ChoiceField(Answer.values)
+    comment = s.CharField(allow_blank=True)
+    revealed_arm = s.BooleanField()
+
+
+class Turn(s.Serializer[Any]):
+    state = s.ChoiceField(["assigned", "waiting", "done"])
+    assignment = Assigned(allow_null=True)
+
+
+class Receipt(Turn):
+    stored = s.BooleanField()
+
+
+class WholeNote(s.Serializer[Any]):
+    text = s.CharField()
+    highlights = _spans()
+    passage = s.ListField(child=s.IntegerField())
+
+
+class Codebook(s.Serializer[Any]):
+    protocol_version = s.IntegerField()
+    html = s.CharField(allow_blank=True)
+
+
+class OwnWork(s.Serializer[Any]):
+    read_today = s.IntegerField()
+    read_in_all = s.IntegerField()
+    seconds_today = s.FloatField()
+    seconds_in_all = s.FloatField()

@@ -1,0 +1,57 @@
+"""A table with study codes and study days, and no ids, calendar dates or free text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+from django.db.models import Min, Q
+from django.utils.crypto import salted_hmac
+
+from analysis.exports.columns import NOTE_ID, PATIENT_CODE, PATIENT_ID, Column, Sheet
+from studies.models import Study
+
+Row = Sequence[Any]
+
+
+def deidentified(study: Study, sheet: Sheet) -> Sheet:
+    """A column of text stays only if it is marked as coded."""
+    first_note = Min("notes__date", filter=Q(notes__source__published=True))
+    found = study.patients.values_list("external_id", "code", "index_date").annotate(
+        first=first_note
+    )
+    patients = {row[0]: (row[1], row[2] or row[3]) for row in found}
+    names = [column.name for column in sheet.columns]
+    who = names.index(PATIENT_ID.name) if PATIENT_ID.name in names else None
+
+    @lru_cache(maxsize=1000)
+    def note_code(note_id: str) -> str:
+        keyed = salted_hmac(f"note code {study.pk}", note_id, algorithm="sha256")
+        return note_id and f"N-{keyed.hexdigest()[:14]}"
+
+    def study_day(day: date | None, patient_id: str) -> int | None:
+        origin = patients[patient_id][1]
+        return (day - origin).days if day and origin else None
+
+    def treated(n: int, column: Column) -> tuple[Column, Callable[[Row], Any]] | None:
+        if n == who:
+            return PATIENT_CODE, lambda row: patients[row[n]][0]
+        if column.name == NOTE_ID.name:
+            code = Column("note_code", "text", "A code made for the note", coded=True)
+            return code, lambda row: note_code(row[n] or "")
+        if column.kind == "date" and who is not None:
+            meaning = "Days from the index date, or with none from the patient's first note"
+            days = Column(column.name.replace("date", "day"), "integer", meaning)
+            return days, lambda row: study_day(row[n], row[who])
+        stays = column.kind in ("integer", "number") or (column.coded and column != PATIENT_CODE)
+        return (column, lambda row: row[n]) if stays else None
+
+    kept = [each for n, column in enumerate(sheet.columns) if (each := treated(n, column))]
+
+    def rows() -> Iterator[Row]:
+        made = ([value(row) for _, value in kept] for row in sheet.rows)
+        # In the order of their ids, the patients could be matched to a roster.
+        at = next((n for n, (column, _) in enumerate(kept) if column == PATIENT_CODE), None)
+        yield from made if at is None else sorted(made, key=lambda row: row[at])
+
+    return Sheet([column for column, _ in kept], rows())

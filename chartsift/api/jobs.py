@@ -1,0 +1,75 @@
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from chartsift.api.base import View
+from studies.importing.uploads import cancel_and_discard
+from studies.jobs import resume_job
+from studies.models import Job
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    seconds_left = serializers.IntegerField(allow_null=True, read_only=True)
+
+    class Meta:
+        model = Job
+        fields = (
+            "id",
+            "kind",
+            "state",
+            "step",
+            "fraction",
+            "seconds_left",
+            "message",
+            "created_at",
+        )
+        read_only_fields = fields
+
+
+STARTS_A_JOB: dict[Any, Any] = {202: JobSerializer}
+
+
+def accepted(job: Job) -> Response:
+    job.refresh_from_db()
+    return Response(JobSerializer(job).data, status=202)
+
+
+class Jobs(View):
+    serializer_class = JobSerializer
+
+    @extend_schema(operation_id="jobs_list", responses=JobSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The study's jobs, newest first."""
+        return self.page_of(self.access().study.jobs.order_by("-id"))
+
+
+class OneJob(View):
+    serializer_class = JobSerializer
+
+    def get(self, request: Request, slug: str, job_id: int) -> Response:
+        """Ask until `state` is done, failed or cancelled. `message` then says what came of it."""
+        return Response(JobSerializer(get_object_or_404(self.access().study.jobs, pk=job_id)).data)
+
+
+class Cancel(View):
+    @extend_schema(request=None, responses=STARTS_A_JOB)
+    def post(self, request: Request, slug: str, job_id: int) -> Response:
+        """Stops the job after its present batch."""
+        access = self.access()
+        job = get_object_or_404(access.study.jobs, pk=job_id)
+        cancel_and_discard(job=job, by=access.user)
+        return accepted(job)
+
+
+class Resume(View):
+    @extend_schema(request=None, responses=STARTS_A_JOB)
+    def post(self, request: Request, slug: str, job_id: int) -> Response:
+        """Carries on with a cancelled or failed job, other than an import."""
+        access = self.access()
+        job = get_object_or_404(access.study.jobs, pk=job_id)
+        resume_job(job=job, by=access.user)
+        return accepted(job)

@@ -1,0 +1,137 @@
+"""The files of an import: one file, or those in a folder or a ZIP archive.
+
+Nothing is unpacked under its own name, so no path in an archive can lead anywhere.
+"""
+
+import gzip
+import io
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from django.conf import settings
+
+from studies.importing import limits
+from studies.refusal import Refusal
+
+_GZIP = b"\x1f\x8b"
+_SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
+_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
+
+
+class _Measured(io.RawIOBase):
+    """Reports the size of each read."""
+
+    def __init__(self, stream: Any, report: Callable[[int], None]) -> None:
+        self._stream, self._report, self._total = stream, report, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size: int = self._stream.readinto(buffer)
+        self._total += size
+        self._report(self._total)
+        return size
+
+
+def _refuse_too_large(size: int) -> None:
+    if size > limits.MAX_UNPACKED_BYTES:
+        raise Refusal(
+            f"Unpacked, this is over {limits.in_words(limits.MAX_UNPACKED_BYTES)}, the limit for "
+            "one import. Import it in parts."
+        )
+
+
+@dataclass(slots=True)
+class File:
+    name: str
+    size: int
+    open_raw: Callable[[], IO[bytes]]
+    # How much of it the latest reader has got through, from 0 to 1.
+    fraction: float = 0
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name.lower().removesuffix(".gz")).suffix
+
+    def _advance(self, position: int) -> None:
+        self.fraction = position / max(1, self.size)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content from its start, with any gzip undone."""
+        try:
+            with self.open_raw() as raw:
+                stream = io.BufferedReader(_Measured(raw, self._advance), 2**16)
+                if stream.peek(2)[:2] == _GZIP:
+                    unpacked = _Measured(gzip.GzipFile(fileobj=stream), _refuse_too_large)
+                    stream = io.BufferedReader(unpacked, 2**16)
+                yield stream
+        except _DAMAGE:
+            raise Refusal("The compressed data is damaged or cut short. Copy it again.") from None
+
+    def start(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(2048)
+
+    def seekable(self, stack: ExitStack) -> IO[bytes]:
+        """For formats that are read from their end."""
+        raw = stack.enter_context(self.open_raw())
+        if isinstance(raw, io.FileIO) and raw.read(2) != _GZIP:
+            raw.seek(0)
+            return io.BufferedReader(raw)
+        copy = stack.enter_context(tempfile.TemporaryFile(dir=settings.HOME / "tmp"))  # noqa: SIM115
+        with self.open() as stream:
+            shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        return copy
+
+
+def _is_clutter(name: str) -> bool:
+    parts = PurePosixPath(name.lower()).parts
+    return any(
+        part != ".." and (part.startswith((".", "~$")) or part in _SYSTEM_FILES) for part in parts
+    )
+
+
+def list_files(path: Path, stack: ExitStack) -> list[File]:
+    if path.is_dir():
+        found = ((each.relative_to(path).as_posix(), each) for each in path.rglob("*"))
+        paths = sorted(pair for pair in found if not _is_clutter(pair[0]) and pair[1].is_file())
+    else:
+        paths = [(path.name, path)]
+    files: list[File] = []
+    for name, each in paths:
+        file = File(name, each.stat().st_size, partial(io.FileIO, each))
+        files += _in_archive(each, stack) if file.suffix == ".zip" else [file]
+    if len(files) > limits.MAX_FILES:
+        raise Refusal(f"There are over {limits.MAX_FILES:,} files, the limit for one import.")
+    _refuse_too_large(sum(file.size for file in files))
+    return files
+
+
+def _in_archive(path: Path, stack: ExitStack) -> list[File]:
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(path))
+    except _DAMAGE:
+        raise Refusal(f"{path.name} is not a ZIP archive, or is cut short.") from None
+    files = []
+    for entry in archive.infolist():
+        name = entry.filename.replace("\\", "/")
+        if name.startswith("/") or ".." in name.split("/"):
+            raise Refusal(f"{path.name} holds a path that leads outside the archive.")
+        if entry.flag_bits & 1:
+            raise Refusal(f"{path.name} has a password. Unpack it first, or zip it without one.")
+        if name.lower().endswith(".zip"):
+            raise Refusal(f"{path.name} holds another ZIP archive. Unpack the outer one first.")
+        if not name.endswith("/") and not _is_clutter(name):
+            files.append(File(name, entry.file_size, partial(archive.open, entry)))
+    return sorted(files, key=lambda file: file.name)

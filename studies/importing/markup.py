@@ -1,0 +1,90 @@
+"""The words of a document: plain text, HTML or RTF."""
+
+import re
+from html.parser import HTMLParser
+
+from bs4.dammit import UnicodeDammit
+from striprtf.striprtf import rtf_to_text
+
+# In the order tried, after a byte-order mark.
+ENCODINGS = ["utf-8", "cp1252"]
+
+_BINARY = (
+    b"%PDF",
+    b"PK\x03\x04",
+    b"\xd0\xcf\x11\xe0",
+    b"\x89PNG",
+    b"\xff\xd8\xff",
+    b"II*\0",
+    b"MM\0*",
+)
+_HTML_START = re.compile(r"\s{0,99}(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
+_RTF_START = re.compile(r"\s{0,99}\{\\rtf")
+_GAPS = {
+    **dict.fromkeys(["td", "th"], " "),
+    **dict.fromkeys(["div", "li", "tr", "dt", "dd", "caption"], "\n"),
+    **dict.fromkeys(["p", "ul", "ol", "dl", "table", "pre", "hr", "blockquote"], "\n\n"),
+    **dict.fromkeys(["section", "article", "h1", "h2", "h3", "h4", "h5", "h6"], "\n\n"),
+}
+
+
+class Unreadable(Exception):
+    """Why a note's text cannot be had, in a few words."""
+
+
+def decoded(data: bytes, charset: str | None = None) -> str:
+    if data.startswith(_BINARY):
+        raise Unreadable("not text, HTML or RTF")
+    known = [charset] if charset else []
+    return UnicodeDammit(data, known, user_encodings=ENCODINGS).unicode_markup or ""
+
+
+def whole_characters(text: str) -> str:
+    """RTF and JSON write an emoji as two halves, and a cut can leave one half alone."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class _Words(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._gap, self._hidden, self._as_typed = "", False, False
+
+    def _edge(self, tag: str, *, opening: bool) -> None:
+        if tag in ("script", "style", "title"):
+            self._hidden = opening
+        self._as_typed = opening if tag == "pre" else self._as_typed
+        self._gap = max(self._gap, _GAPS.get(tag, ""), key=lambda gap: (gap.count("\n"), gap))
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag == "br":
+            self._gap = "\n\n" if "\n" in self._gap else "\n"
+        self._edge(tag, opening=True)
+
+    def handle_endtag(self, tag: str) -> None:
+        self._edge(tag, opening=False)
+
+    def handle_data(self, data: str) -> None:
+        if self._hidden:
+            return
+        words = data if self._as_typed else " ".join(data.split())
+        if words != data and data[0].isspace():
+            self._gap = self._gap or " "
+        if words:
+            self.parts += [self._gap if self.parts else "", words]
+            self._gap = " " if words != data and data[-1].isspace() else ""
+
+
+def plain_text(text: str, *, is_html: bool = False) -> str:
+    """A whole HTML or RTF document gives its words. Any other text stays as it is."""
+    try:
+        if _RTF_START.match(text):
+            return whole_characters(rtf_to_text(text, errors="replace"))
+        if is_html or _HTML_START.match(text):
+            words = _Words()
+            words.feed(text)
+            words.close()
+            return "".join(words.parts)
+    except (ValueError, LookupError, TypeError, AssertionError, OverflowError):
+        raise Unreadable("damaged HTML or RTF") from None
+    return text

@@ -1,0 +1,116 @@
+"""Comma-, semicolon-, tab- and pipe-separated text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from bs4.dammit import UnicodeDammit
+
+from studies.importing import limits
+from studies.importing.files import File
+from studies.importing.markup import ENCODINGS
+from studies.importing.tables import (
+    HEADER_SEARCH_ROWS,
+    IsKnown,
+    Row,
+    Table,
+    find_header,
+    table_under_header,
+)
+from studies.refusal import Refusal
+
+SEPARATORS = ",;\t|"
+_CHUNK = 2**20
+_NOT_ONE_ENCODING = "is not text in one encoding. Save it again as CSV UTF-8."
+# A curly quote, a dash, a hard space or an accented letter, as UTF-8 writes it.
+_UTF8_CHARACTER = re.compile(rb"\xe2\x80[\x90-\xa6]|\xc2\xa0|\xc3[\xa0-\xbf]")
+
+csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
+
+
+def encoding_of(file: File, *, glance: bool) -> str:
+    with file.open() as stream:
+        chunks = iter(lambda: stream.read(_CHUNK) + stream.readline(_CHUNK), b"")
+        # Only bytes beyond ASCII tell the encodings apart, and the first may come late.
+        telling = next((c for c in islice(chunks, 16 if glance else None) if not c.isascii()), b" ")
+    even = telling + b"\0" * (len(telling) % 2)  # UTF-16 has two bytes to a unit
+    encoding = UnicodeDammit(even, user_encodings=ENCODINGS).original_encoding or ""
+    if not encoding.startswith("utf") and (encoding != "cp1252" or _UTF8_CHARACTER.search(telling)):
+        raise Refusal(f"The file {_NOT_ONE_ENCODING}")
+    return encoding
+
+
+def lines_of(file: File, encoding: str) -> Iterator[str]:
+    with file.open() as stream:
+        text = io.TextIOWrapper(stream, encoding, newline="")
+        lines = iter(partial(text.readline, limits.MAX_RECORD_BYTES), "")
+        number = 0
+        try:
+            first = next(lines, "").removeprefix("\ufeff")
+            for number, line in enumerate(chain([first], lines), 1):
+                if len(line) == limits.MAX_RECORD_BYTES:
+                    size = limits.in_words(limits.MAX_RECORD_BYTES)
+                    raise Refusal(f"Line {number:,} is over {size} long, the limit.")
+                yield line
+        except UnicodeError:
+            raise Refusal(
+                f"At or soon after line {number + 1:,}, the file {_NOT_ONE_ENCODING}"
+            ) from None
+
+
+def _rows(file: File, encoding: str, separator: str, quoted: bool = True) -> Iterator[Row]:
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines_of(file, encoding), delimiter=separator, quoting=quoting, strict=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            yield number, cells
+    except csv.Error as error:
+        if "field limit" in str(error):
+            fault = f"has a cell of over {limits.MAX_CELL_CHARACTERS:,} characters, the limit"
+        else:
+            fault = (
+                "has a quotation mark that is not closed or not doubled, or the file is cut short"
+            )
+        raise Refusal(f"Row {number + 1:,} {fault}.") from None
+
+
+def _uses_quotes(file: File, encoding: str, separator: str, most_lines: int | None) -> bool:
+    """Databases write tabs and pipes with no quoting, so a note there may start with a quote."""
+    if separator not in "\t|":
+        return True
+    quoted = re.compile(rf'(?:^|[{separator}])"')
+    whole_cell = re.compile(r'"(?:[^"]|"")*+"')
+    widths, stray = set[int](), False
+    for line in islice(lines_of(file, encoding), most_lines):
+        if widths or separator in line:
+            widths.add(line.count(separator) if line.strip() else min(widths))
+        if len(widths) > 1:  # a row runs over several lines, which takes quoting
+            return True
+        if '"' in line and not stray and quoted.search(line):
+            cells = line.rstrip("\r\n").split(separator)
+            stray = any(cell[:1] == '"' and not whole_cell.fullmatch(cell) for cell in cells)
+    return not stray
+
+
+def read_delimited(file: File, is_known: IsKnown, *, glance: bool) -> Table:
+    encoding = encoding_of(file, glance=glance)
+
+    def fit(separator: str) -> tuple[int, int]:
+        top: list[Row] = []
+        with suppress(Refusal):
+            top.extend(islice(_rows(file, encoding, separator), HEADER_SEARCH_ROWS))
+        header = find_header(top, is_known)
+        agreeing = sum(len(cells) == len(header.cells) for _, cells in top)
+        return header.fit[0], agreeing * (header.fit[1] - 1)
+
+    separator = max(SEPARATORS, key=fit)
+    quoted = _uses_quotes(file, encoding, separator, 2000 if glance else None)
+    return table_under_header(
+        file.name, partial(_rows, file, encoding, separator, quoted), is_known
+    )

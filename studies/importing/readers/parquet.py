@@ -1,0 +1,48 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from studies.importing.files import File
+from studies.importing.tables import Row, Table, cell_text
+from studies.refusal import Refusal
+
+_ROWS_AT_A_TIME = 256
+
+
+@contextmanager
+def _damage_refused() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, OverflowError):
+        raise Refusal(
+            "The Parquet file is damaged or cut short, or its text is not UTF-8."
+        ) from None
+
+
+def _texts(column: pa.Array) -> list[str]:
+    if pa.types.is_timestamp(column.type):
+        # Python's own times stop at microseconds. The zone, and so the calendar day, is kept.
+        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
+    elif column.type == pa.float32():
+        # As printed: widened, 0.7 would fall just under a threshold of 0.7.
+        column = column.cast(pa.string()).cast(pa.float64())
+    return [cell_text(value) for value in column.to_pylist()]
+
+
+def read_parquet(file: File, stack: ExitStack) -> Table:
+    with _damage_refused():
+        # Without a buffer size, a whole row group is read at once, and it may be the whole file.
+        source = pq.ParquetFile(file.seekable(stack), buffer_size=2**20, pre_buffer=False)
+
+    def rows() -> Iterator[Row]:
+        number = 0
+        with _damage_refused():
+            for batch in source.iter_batches(_ROWS_AT_A_TIME, use_threads=False):
+                for cells in zip(*map(_texts, batch.columns), strict=True):
+                    number += 1
+                    yield number, list(cells)
+                file.fraction = number / source.metadata.num_rows
+
+    return Table(file.name, source.schema_arrow.names, rows)
