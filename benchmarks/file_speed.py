@@ -154,7 +154,7 @@ if __name__ == "__main__":
         rows = sum(1 for _ in csv.reader(file))
     reading = time.perf_counter() - started
     print(
-        f"{rows - 1:,} notes, {args.notes.stat().st_size / 1e6:,.0f} MB. csv module: {reading:.1f} s"
+        f"{rows - 1:,} notes, {args.notes.stat().st_size / 1e6:,.0f} MB, csv module {reading:.1f} s"
     )
     # Converted in another process, or each command's peak would start from this one's.
     with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1) as converter:

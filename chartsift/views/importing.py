@@ -25,10 +25,10 @@ from studies.views.feedback import refusals_shown
 
 _LEAVE_OUT = "-"
 _DATE_ORDERS = [
-    ("", "As the file's own dates show"),
-    ("mdy", "Month first: 03/04/21 is March 4"),
-    ("dmy", "Day first: 03/04/21 is 3 April"),
-    ("ymd", "Year first: 21-03-04 is March 4"),
+    ("", "As the dates show"),
+    ("mdy", "Month first (12/31/21)"),
+    ("dmy", "Day first (31/12/21)"),
+    ("ymd", "Year first (21-12-31)"),
 ]
 
 
@@ -80,6 +80,8 @@ def _columns_form(
     for field in FIELDS[content] if part else ():
         assert part is not None
         found = [part.table.headings[n] for n in part.positions.get(field.name, [])]
+        if field.rare and not found and not given.get(field.name):
+            continue
         guess = found[0] if found and not given.get(field.name) else "Automatic"
         nothing = "Choose a column" if field.name in part.columns.problems else "None"
         choices = [("", guess if found else nothing), *((h, h) for h in part.table.headings if h)]

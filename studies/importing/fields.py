@@ -11,6 +11,8 @@ class Field:
     label: str
     required: bool = False
     usual_names: str = ""
+    # The upload page offers it only where the file has it.
+    rare: bool = False
 
     @property
     def aliases(self) -> list[str]:
@@ -81,8 +83,8 @@ FIELDS: dict[str, tuple[Field, ...]] = {
         Field("note_type", "Note type", usual_names="document_type doc_type report_type"),
         Field("author_role", "Author's role", usual_names="author_type provider_type"),
         Field("line", "Line, if a note spans rows", usual_names="line_number line_no line_num"),
-        Field("version", "Version that the line belongs to"),
-        Field("unreadable", "Why the text is missing"),
+        Field("version", "Version of the note", rare=True),
+        Field("unreadable", "Why the text is missing", rare=True),
     ),
     "codes": (
         PATIENT_ID,
