@@ -49,10 +49,14 @@ def _insert(
 ) -> Iterator[Any]:
     columns = ", ".join(f'"{field.column}"' for field in _fields(model, names))
     places = f"({', '.join(['%s'] * len(names))})"
+    start = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES'
     with connection.cursor() as cursor:
+        if connection.vendor == "sqlite" and "RETURNING" not in ending:
+            # One statement: SQLite caches each that it sees, with the last values bound to it.
+            cursor.executemany(f"{start} {places} {ending}", rows)
+            return
         for batch in batched(rows):
-            values = ", ".join([places] * len(batch))
-            sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES {values} {ending}'
+            sql = f"{start} {', '.join([places] * len(batch))} {ending}"
             cursor.execute(sql, [value for row in batch for value in row])
             yield from cursor.fetchall() if cursor.description else ()
 

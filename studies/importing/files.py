@@ -42,6 +42,24 @@ class _Measured(io.RawIOBase):
         return size
 
 
+class _ShortLines(_Measured):
+    """Refuses a line that would fill the memory, before anything has gathered it."""
+
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream, lambda total: None)
+        self._line = 0
+
+    def readinto(self, buffer: Any) -> int:
+        size = super().readinto(buffer)
+        chunk = bytes(buffer[:size])
+        self._line = 0 if b"\n" in chunk or b"\r" in chunk else self._line + size
+        if self._line > limits.MAX_RECORD_BYTES:
+            raise Refusal(
+                f"A line is over {limits.in_words(limits.MAX_RECORD_BYTES)} long, the limit."
+            )
+        return size
+
+
 def _refuse_too_large(size: int) -> None:
     if size > limits.MAX_UNPACKED_BYTES:
         raise Refusal(
@@ -66,7 +84,7 @@ class File:
         self.fraction = position / max(1, self.size)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, *, as_lines: bool = False) -> Iterator[IO[bytes]]:
         """The content from its start, with any gzip undone."""
         try:
             with self.open_raw() as raw:
@@ -74,7 +92,7 @@ class File:
                 if stream.peek(2)[:2] == _GZIP:
                     unpacked = _Measured(gzip.GzipFile(fileobj=stream), _refuse_too_large)
                     stream = io.BufferedReader(unpacked, 2**16)
-                yield stream
+                yield io.BufferedReader(_ShortLines(stream), 2**16) if as_lines else stream
         except _DAMAGE:
             raise Refusal("The compressed data is damaged or cut short. Copy it again.") from None
 

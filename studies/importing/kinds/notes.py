@@ -1,12 +1,11 @@
 """Importing notes: stored in short batches, and visible in one update."""
 
-import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
-from typing import NamedTuple
 
+import numpy as np
 from django.db import transaction
 from django.db.models import F, Max, Min
 
@@ -16,6 +15,7 @@ from studies.importing.arrivals import arrivals
 from studies.importing.cohort import Arrivers, note_latest_date, with_notes
 from studies.importing.extract import Extract
 from studies.importing.fields import NOTE_LABELS, is_arm
+from studies.importing.known_notes import KnownNotes
 from studies.importing.markup import Unreadable, plain_text
 from studies.importing.multirow import Assembler, Part
 from studies.importing.publishing import publish, remarks_on
@@ -36,15 +36,6 @@ _REMARKS = {
     "rows_not_on_roster": "Their notes, set aside unless a later roster lists them",
     "patients_without_notes": "Patients on the roster with no notes so far",
 }
-
-
-class _Known(NamedTuple):
-    digest: str
-    columns: dict[str, str]
-    patient_id: str
-    # Whether an earlier import brought it without any text, or without all of it.
-    is_empty: bool = False
-    is_unreadable: bool = False
 
 
 def import_notes(source: Import, extract: Extract, eligibility_columns: Collection[str]) -> Work:
@@ -79,8 +70,12 @@ def _with_words(note: Part) -> Part:
     return note if text is note.text else note._replace(text=text)
 
 
-def _digest(*texts: object) -> str:
-    return hashlib.sha256("\n".join(map(str, texts)).encode()).hexdigest()[:32]
+def _words(text: str) -> int:
+    """About len(text.split()), in a fifth of the time. It is 0 only for blank text."""
+    if not text or text.isspace():
+        return 0
+    visible = np.frombuffer(b" " + text.encode(), np.uint8) > ord(" ")
+    return max(1, int(np.count_nonzero(visible[1:] > visible[:-1])))
 
 
 class _Store:
@@ -88,6 +83,7 @@ class _Store:
         self._source, self._study, self._deciding = source, source.study, deciding
         self._patients = Arrivers(self._study)
         self._counts = Counter(new=0, repeated=0, relabelled=0, empty=0, filled=0, unreadable=0)
+        self._known = KnownNotes(source, deciding, self._counts)
         self._reasons: Counter[str] = Counter()
 
     def choose_columns(self, extract: Extract) -> None:
@@ -128,8 +124,8 @@ class _Store:
         )
 
     def add(self, batch: list[Part]) -> None:
-        new = list(self._unknown(list(map(_with_words, batch))))
-        words = [len(note.text.split()) for note, _ in new]
+        new = list(self._known.new_among(list(map(_with_words, batch))))
+        words = [_words(note.text) for note, _ in new]
         self._reasons.update(note.unreadable for note, _ in new if note.unreadable)
         empty = sum(not n and not note.unreadable for (note, _), n in zip(new, words, strict=True))
         self._counts.update(new=len(new), empty=empty)
@@ -147,68 +143,6 @@ class _Store:
             if not self._source.dry_run:
                 texts = [(pk, note.text) for pk, (note, _) in zip(ids, new, strict=True)]
                 insert_rows(NoteText, ["note", "text"], texts)
-
-    def _unknown(self, batch: list[Part]) -> Iterator[tuple[Part, str]]:
-        digests = [_digest(note.patient_id, note.date, note.text) for note in batch]
-        for n, (note, digest) in enumerate(zip(batch, digests, strict=True)):
-            if not note.note_id:
-                labels = (note.columns.get(name, "") for name in NOTE_LABELS)
-                batch[n] = note._replace(note_id=f"note-{_digest(digest, *labels)[:20]}")
-        known = self._stored([note.note_id for note in batch])
-        for note, digest in zip(batch, digests, strict=True):
-            earlier = known.get(note.note_id)
-            if earlier and not self._takes_the_place_of(note, digest, earlier):
-                self._check_repeat(note, digest, earlier)
-            else:
-                known[note.note_id] = _Known(digest, note.columns, note.patient_id)
-                yield note, digest
-
-    def _stored(self, note_ids: list[str]) -> dict[str, _Known]:
-        notes = self._study.notes.filter(external_id__in=note_ids, replaced_by=None).order_by("id")
-        fields = (
-            "external_id",
-            "digest",
-            "columns",
-            "words",
-            "unreadable",
-            "source",
-            "patient__external_id",
-        )
-        return {
-            note_id: _Known(digest, columns, patient)
-            if source == self._source.pk
-            else _Known(digest, columns, patient, not words, bool(fault))
-            for note_id, digest, columns, words, fault, source, patient in notes.values_list(
-                *fields
-            )
-        }
-
-    def _takes_the_place_of(self, note: Part, digest: str, earlier: _Known) -> bool:
-        """A note that came without its text may come again with it."""
-        if note.unreadable or note.patient_id != earlier.patient_id:
-            return False
-        fills = earlier.is_unreadable or (earlier.is_empty and digest != earlier.digest)
-        self._counts["filled"] += fills
-        return fills
-
-    def _check_repeat(self, note: Part, digest: str, earlier: _Known) -> None:
-        differing = {
-            name for name, value in note.columns.items() if earlier.columns.get(name) != value
-        }
-        # A later extract that only links to a note that is already here changes nothing.
-        changed = digest != earlier.digest and not (
-            note.unreadable and note.patient_id == earlier.patient_id
-        )
-        if changed or (deciding := differing.intersection(self._deciding)):
-            what = "text, patient or date" if changed else min(deciding)
-            raise note.source.fault(
-                note.row,
-                "note_id" if "note_id" in note.source.positions else "text",
-                f"this note is already known with another {what}, from an earlier row or import. "
-                "A stored note is never replaced: give the changed note an id of its own",
-            )
-        self._source.unreliable_columns += sorted(differing - set(self._source.unreliable_columns))
-        self._counts.update(repeated=1, relabelled=bool(differing))
 
     def finish(self, extract: Extract) -> str:
         study, source, counts = self._study, self._source, self._counts

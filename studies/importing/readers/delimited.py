@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -45,31 +45,25 @@ def encoding_of(file: File, *, glance: bool) -> str:
     return encoding
 
 
-def lines_of(file: File, encoding: str) -> Iterator[str]:
-    with file.open() as stream:
+@contextmanager
+def lines_of(file: File, encoding: str) -> Iterator[Iterator[str]]:
+    with file.open(as_lines=True) as stream:
         text = io.TextIOWrapper(stream, encoding, newline="")
-        lines = iter(partial(text.readline, limits.MAX_RECORD_BYTES), "")
-        number = 0
         try:
-            first = next(lines, "").removeprefix("\ufeff")
-            for number, line in enumerate(chain([first], lines), 1):
-                if len(line) == limits.MAX_RECORD_BYTES:
-                    size = limits.in_words(limits.MAX_RECORD_BYTES)
-                    raise Refusal(f"Line {number:,} is over {size} long, the limit.")
-                yield line
+            yield chain([text.readline().removeprefix("\ufeff")], text)
         except UnicodeError:
-            raise Refusal(
-                f"At or soon after line {number + 1:,}, the file {_NOT_ONE_ENCODING}"
-            ) from None
+            where = f"About {min(1, file.fraction):.0%} of the way through"
+            raise Refusal(f"{where}, the file {_NOT_ONE_ENCODING}") from None
 
 
 def _rows(file: File, encoding: str, separator: str, quoted: bool = True) -> Iterator[Row]:
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines_of(file, encoding), delimiter=separator, quoting=quoting, strict=True)
     number = 0
     try:
-        for number, cells in enumerate(reader, 1):
-            yield number, cells
+        with lines_of(file, encoding) as lines:
+            rows = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True)
+            for number, cells in enumerate(rows, 1):
+                yield number, cells
     except csv.Error as error:
         if "field limit" in str(error):
             fault = f"has a cell of over {limits.MAX_CELL_CHARACTERS:,} characters, the limit"
@@ -87,14 +81,15 @@ def _uses_quotes(file: File, encoding: str, separator: str, most_lines: int | No
     quoted = re.compile(rf'(?:^|[{separator}])"')
     whole_cell = re.compile(r'"(?:[^"]|"")*+"')
     widths, stray = set[int](), False
-    for line in islice(lines_of(file, encoding), most_lines):
-        if widths or separator in line:
-            widths.add(line.count(separator) if line.strip() else min(widths))
-        if len(widths) > 1:  # a row runs over several lines, which takes quoting
-            return True
-        if '"' in line and not stray and quoted.search(line):
-            cells = line.rstrip("\r\n").split(separator)
-            stray = any(cell[:1] == '"' and not whole_cell.fullmatch(cell) for cell in cells)
+    with lines_of(file, encoding) as lines:
+        for line in islice(lines, most_lines):
+            if widths or separator in line:
+                widths.add(line.count(separator) if line.strip() else min(widths))
+            if len(widths) > 1:  # a row runs over several lines, which takes quoting
+                return True
+            if '"' in line and not stray and quoted.search(line):
+                cells = line.rstrip("\r\n").split(separator)
+                stray = any(cell[:1] == '"' and not whole_cell.fullmatch(cell) for cell in cells)
     return not stray
 
 

@@ -33,8 +33,12 @@ def _is_whole_without(line: str, words: tuple[str, ...]) -> bool:
 def objects_of(file: File, *, glance: bool) -> Objects:
     encoding = encoding_of(file, glance=glance)
 
+    def numbered() -> Iterator[tuple[int, str]]:
+        with lines_of(file, encoding) as lines:
+            yield from enumerate(lines, 1)
+
     def objects(*words: str) -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(lines_of(file, encoding), 1):
+        for number, line in numbered():
             if not line or line.isspace() or (words and _is_whole_without(line, words)):
                 continue
             try:
