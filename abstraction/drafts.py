@@ -23,7 +23,7 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
         raise ValidationError({"terms": str(error)}) from None
     _check_window(outcome)
     outcome.eligible = {
-        note_column(column): sorted({value.strip() for value in values})
+        note_column(column): sorted({" ".join(value.split()) for value in values})
         for column, values in outcome.eligible.items()
     }
     if not all(column and values for column, values in outcome.eligible.items()):

@@ -111,7 +111,7 @@ def _take_back_scores(source: Import) -> None:
         run.scores.filter(source=source).delete()
         if not run.scores.exists():
             if Protocol.objects.filter(run=run).exists():
-                Run.objects.filter(pk=run.pk).update(published=False)
+                Run.objects.filter(pk=run.pk).update(published=False, recipe={})
             else:
                 run.delete()
         if (

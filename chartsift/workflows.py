@@ -8,7 +8,7 @@ from abstraction.models import Protocol
 from abstraction.preview import preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, freeze
 from abstraction.withdrawal import withdraw
-from screening.imported import import_scores
+from screening.imported import discard_empty_runs, import_scores
 from screening.runs import finished_run, run_to_continue, screen, unscreened
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
@@ -35,12 +35,14 @@ def _import(job: Job) -> Work:
     except Checked as checked:
         return f"The check found no fault, and nothing was stored. It would import:\n{checked}"
     except Refusal as refusal:
-        raise Refusal(f"{refusal}\nNothing was imported.") from None
+        gap = "\n" if "\n" in str(refusal) else " "
+        raise Refusal(f"{refusal}{gap}Nothing was imported.") from None
     finally:
         if is_connected():  # otherwise another worker may be running this job by now
             if imported.exists() or not job.options["retry_at"]:
                 discard_upload(path)
             discard_unpublished(study)
+            discard_empty_runs(study)
     _start_update(job)
     return imported.get().summary
 

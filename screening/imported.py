@@ -16,7 +16,7 @@ from studies.importing.extract import Extract
 from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import Record
 from studies.jobs import Progress, Work
-from studies.models import Import, Outcome
+from studies.models import Import, Outcome, Study
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -73,7 +73,7 @@ def _read(extract: Extract, outcome: Outcome) -> Generator[Progress, None, dict[
     def gather(record: Record) -> None:
         # An exported table holds every outcome's scores.
         if "outcome" in record.source.others and record.others()["outcome"] in others:
-            record.source.left_out["Rows for another outcome, left out"] += 1
+            record.source.remarks["Rows for another outcome, left out"] += 1
             return
         known = notes.get(record.id("note_id"))
         if known is None:
@@ -120,3 +120,10 @@ def _agreeing_notes(run: Run, packed: dict[int, bytes]) -> set[int] | None:
 def _same(a: Scored, b: Scored) -> bool:
     # A spreadsheet keeps 15 digits.
     return a[:2] == b[:2] and math.isclose(a[2], b[2], rel_tol=1e-13)
+
+
+def discard_empty_runs(study: Study) -> None:
+    """Those that an import began and did not publish. A withdrawn run keeps no recipe."""
+    Run.objects.filter(
+        outcome__study=study, scorer=IMPORTED, published=False, recipe__has_key="import"
+    ).delete()

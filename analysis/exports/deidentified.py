@@ -40,7 +40,7 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
             code = Column("note_code", "text", "A code made for the note", coded=True)
             return code, lambda row: note_code(row[n] or "")
         if column.kind == "date" and who is not None:
-            meaning = "Days from the index date, or with none from the patient's first note"
+            meaning = f"{column.meaning}, in days from the index date or else the first note"
             days = Column(column.name.replace("date", "day"), "integer", meaning)
             return days, lambda row: study_day(row[n], row[who])
         stays = column.kind in ("integer", "number") or (column.coded and column != PATIENT_CODE)

@@ -24,12 +24,23 @@ def _with_text(study: Study, *fields: str) -> Iterator[tuple[Any, ...]]:
         yield from rows.values_list(*fields, "body__text")
 
 
+def _without_arms(study: Study, names: list[str]) -> list[str]:
+    """A column that holds nothing but arms is the arm, whatever its name."""
+    arms, with_an_arm, with_more = {arm.casefold() for arm in study.arms}, set[str](), set[str]()
+    for columns in study.notes.values_list("columns", flat=True).iterator() if arms else ():
+        for name, value in columns.items():
+            if value:
+                (with_an_arm if value.casefold() in arms else with_more).add(name)
+    return [name for name in names if name not in with_an_arm - with_more]
+
+
 def notes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     sources = study.imports.filter(kind=Import.Kind.NOTES, published=True).order_by("id")
     imported = [
         name for source in sources for name in source.columns if not is_arm(name, study.arm_columns)
     ]
     others = list(dict.fromkeys([*NOTE_LABELS, *imported]))
+    others = _without_arms(study, others)
     columns = [
         c.PATIENT_ID,
         c.NOTE_ID,
@@ -39,7 +50,7 @@ def notes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     missing = Column("unreadable", "text", "Why some or all of the text is missing, if so")
     for name in others:
         own = unused_name(name, [*columns, missing])
-        columns.append(Column(own, "text", "A column of the notes file", coded=name in NOTE_LABELS))
+        columns.append(Column(own, "text", "A column of the notes file"))
     found = _with_text(
         study, "patient__external_id", "external_id", "date", "unreadable", "columns"
     )

@@ -1,3 +1,5 @@
+import json
+import re
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -33,6 +35,8 @@ class StudySettings(serializers.ModelSerializer[Study]):
 def _content(request: Request) -> dict[str, Any]:
     if not isinstance(request.data, dict):
         raise serializers.ValidationError("Send a JSON object.")
+    if re.search(r"[\ud800-\udfff]", json.dumps(request.data, ensure_ascii=False)):
+        raise serializers.ValidationError("The text holds half of a character.")
     return dict(request.data)
 
 

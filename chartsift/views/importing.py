@@ -82,10 +82,10 @@ def _columns_form(
         found = [part.table.headings[n] for n in part.positions.get(field.name, [])]
         if field.rare and not found and not given.get(field.name):
             continue
-        guess = found[0] if found and not given.get(field.name) else "Automatic"
+        guess = f"{found[0]} (recognised)" if found and not given.get(field.name) else "Automatic"
         nothing = "Choose a column" if field.name in part.columns.problems else "None"
         choices = [("", guess if found else nothing), *((h, h) for h in part.table.headings if h)]
-        if not field.required:
+        if not field.required and (found or given.get(field.name)):
             choices.append((_LEAVE_OUT, "Leave it out"))
         form.fields[field.name] = forms.ChoiceField(
             label=field.label, choices=choices, required=False
@@ -153,7 +153,11 @@ def _preview(access: Access, content: str, folder: Path, given: QueryDict) -> di
         with Extract(
             folder, content, *_choices(given, content), remembered, glance=True
         ) as extract:
-            part = next((each for each in extract.parts if each.columns.problems), extract.parts[0])
+            # A cover sheet drops out once the real table has its columns, so that comes first.
+            unmapped = [each for each in extract.parts if each.columns.problems]
+            part = max(
+                unmapped, key=lambda each: len(each.table.headings), default=extract.parts[0]
+            )
             context = {"part": part, "form": _columns_form(given, access, content, part)}
             if part.columns.problems:
                 return context | {

@@ -26,7 +26,7 @@ class BadTerm(ValueError):
 
 def fold(text: str) -> str:
     """Lower case and plain punctuation, with the same offsets."""
-    text = plain_line_ends(text)
+    text = plain_line_ends(text).replace("&nbsp;", " " * len("&nbsp;"))
     if text.isascii():
         return text.lower()
     text = text.replace("İ", "i").lower()

@@ -40,10 +40,10 @@ def _loosely(patient_id: str) -> str:
 
 
 def refuse_lookalike_ids(on_roster: Iterable[str], in_notes: Iterable[str]) -> None:
-    """A patient whose notes came under a damaged id would be exported as having no notes."""
+    """A patient whose notes came under a damaged id would be exported as lacking them."""
     roster, notes = set(on_roster), set(in_notes)
     unmatched = set(map(_loosely, notes - roster))
-    if lookalikes := sum(_loosely(each) in unmatched for each in roster - notes):
+    if lookalikes := sum(_loosely(each) in unmatched for each in roster):
         raise Refusal(
             f"For {count(lookalikes, 'patient')}, the id on the roster and the id in the notes "
             "differ only by leading zeros, number format or case. Excel drops leading zeros "

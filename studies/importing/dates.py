@@ -29,6 +29,8 @@ _NUMBERS = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d){_TIME}")
 _EXCEL = re.compile(r"(\d{5})(?:[.,]\d+)?")
 # How pandas writes a date in JSON.
 _MILLISECONDS = re.compile(r"[1-7]\d{12}|[3-9]\d{8}000")
+# A lower number is more likely a count from 1960, as SAS and Stata keep dates.
+_EXCEL_1980 = 29221
 _EXCEL_EPOCH = date(1899, 12, 30)
 _YEARS = range(1850, 2400)  # MIMIC shifts its dates up to two centuries ahead
 
@@ -59,14 +61,14 @@ def readings(value: str) -> dict[str, date]:
     if len(text) > 60:
         return {}
     if match := _NUMBERS.fullmatch(text):
-        first, separator, second, last = match.groups()
+        first, _, second, last = match.groups()
         found = {"mdy": _date(last, first, second), "dmy": _date(last, second, first)}
-        if separator == "-" and len(first) == len(last) == 2:
+        if len(first) == len(last) == 2:
             found["ymd"] = _date(first, second, last)
         return {order: day for order, day in found.items() if day}
     day = None
     if match := _EXCEL.fullmatch(text):
-        day = _EXCEL_EPOCH + timedelta(int(match[1]))
+        day = _EXCEL_EPOCH + timedelta(int(match[1])) if int(match[1]) >= _EXCEL_1980 else None
     elif _MILLISECONDS.fullmatch(text):
         day = date(1970, 1, 1) + timedelta(milliseconds=int(text))
     elif match := next(filter(None, (p.fullmatch(text) for p in _UNAMBIGUOUS)), None):
@@ -82,6 +84,12 @@ class DateColumn:
         self._chosen = order
         self._orders = {order} if order else set(ORDERS)
         self._known: dict[str, date] = {}
+        self._scanned = False
+
+    @property
+    def order(self) -> str | None:
+        """Once the column has settled on one."""
+        return min(self._orders) if len(self._orders) == 1 else None
 
     def read(self, value: str) -> date:
         if value not in self._known:
@@ -104,12 +112,23 @@ class DateColumn:
 
     def _settle(self) -> None:
         """By any value of the column that fits one order only, or else refuses."""
-        for value in self._all_values():
-            self._orders = self._orders & readings(value).keys() or self._orders
+        days: set[int] = set()
+        years: set[int] = set()
+        for value in () if self._scanned else self._all_values():
+            found = readings(value)
+            self._orders = self._orders & found.keys() or self._orders
             if len(self._orders) == 1:
                 return
+            if "dmy" in found and "-" not in value:
+                days.add(found["dmy"].day)
+                years.add(found["dmy"].year)
+        self._scanned = True
+        # 25/03/21 could be of 2025, but a study's dates have more days than years.
+        if self._orders == {"dmy", "ymd"} and len(days) > len(years):
+            self._orders = {"dmy"}
+            return
         ways = " or ".join(ORDERS[order] for order in ORDERS if order in self._orders)
         raise AmbiguousDates(
             f"the date could be {ways}, and no row settles it. "
-            "Choose the order: on the command line, --date-order mdy or dmy"
+            "Choose the order (--date-order mdy or dmy; in the API, date_order)"
         )

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
-from studies.importing.dates import AmbiguousDates, DateColumn
+from studies.importing.dates import ORDERS, AmbiguousDates, DateColumn
 from studies.importing.fields import FIELDS, squeezed
 from studies.importing.files import list_files
 from studies.importing.mapping import check_fields, map_columns, signature
-from studies.importing.opening import Opener, about
+from studies.importing.opening import Opener
 from studies.importing.readers.fhir import CONTENTS
 from studies.importing.records import BadRow, Record, Records
 from studies.importing.tables import Table
-from studies.refusal import Refusal
+from studies.refusal import Refusal, about
 
 _T = TypeVar("_T")
 
@@ -98,6 +98,12 @@ class Extract:
             self.parts.append(Records(table, columns, self.content, prefix))
         widths = {len(part.table.headings) for part in self.parts if not part.columns.problems}
         kept = [part for part in self.parts if not self._is_something_else(part, widths)]
+        for part in kept:
+            if part.table.hidden and not part.columns.problems:
+                raise Refusal(
+                    f"{part.table.name} is hidden, but holds {self.content}. Unhide or delete it."
+                )
+        kept = [part for part in kept if not part.table.hidden]
         if kept:
             self._opener.unread += [part.table.name for part in self.parts if part not in kept]
             self.parts = kept
@@ -123,9 +129,9 @@ class Extract:
         if self.content == "roster" and not table.layout:
             # Any table with a patient id would pass for a roster.
             fits = [c for c in others if not map_columns(table, c, {}).problems]
-            if fits:
+            if fits and (fits != ["labels"] or len(part.positions) == 1):
                 return True
-        if not part.columns.problems:
+        if not part.columns.problems or "text" in part.positions:
             return False
         name = table.name.casefold().rpartition("/")[2].rpartition(", sheet ")[2]
         if not re.search(_NAMED_FOR[self.content], name) and any(
@@ -144,7 +150,7 @@ class Extract:
     def check_mapping(self) -> None:
         for part in self.parts:
             for field, problem in part.columns.problems.items():
-                advice = f"Choose its column: on the command line, --map {field}=COLUMN."
+                advice = f"Choose its column (--map {field}=COLUMN; in the API, map)."
                 if len(self.parts) > 1:
                     advice += " If this table holds something else, take it out."
                 if part.table.name.lower().endswith(".txt") and len(self.parts) > 1:
@@ -187,7 +193,18 @@ class Extract:
         }
         if renamed:
             lines.append(f"Columns: {', '.join(renamed)}.")
-        counts = sum((part.table.remarks + part.left_out for part in self.parts), Counter[str]())
+        if self.content == "notes" and (
+            others := sorted({n for part in self.parts for n in part.others})
+        ):
+            lines.append(
+                f"Kept as details, and not screened: {', '.join(others[:12])}{', …' * (len(others) > 12)}."
+            )
+        lines += [
+            f"{name} is read {ORDERS[order]}."
+            for name, column in self.parts[0].dates.items()
+            if (order := column.order)
+        ]
+        counts = sum((part.table.remarks + part.remarks for part in self.parts), Counter[str]())
         lines += [f"{words}: {number:,}." for words, number in counts.items()]
         if unread := self._opener.unread:
             more = f" and {len(unread) - 5:,} more" if len(unread) > 5 else ""

@@ -82,7 +82,11 @@ FIELDS: dict[str, tuple[Field, ...]] = {
         _NOTE_ID,
         Field("note_type", "Note type", usual_names="document_type doc_type report_type"),
         Field("author_role", "Author's role", usual_names="author_type provider_type"),
-        Field("line", "Line, if a note spans rows", usual_names="line_number line_no line_num"),
+        Field(
+            "line",
+            "Line, if a note spans rows",
+            usual_names="line_number line_no line_num note_line",
+        ),
         Field("version", "Version of the note", rare=True),
         Field("unreadable", "Why the text is missing", rare=True),
     ),

@@ -23,6 +23,11 @@ def _digest(*texts: object) -> str:
     return hashlib.sha256("\n".join(map(str, texts)).encode()).hexdigest()[:32]
 
 
+def _holds(whole: str, part: str) -> bool:
+    joined = "".join(whole.split())
+    return all("".join(line.split()) in joined for line in part.splitlines())
+
+
 class KnownNotes:
     """`deciding` are the columns that decide eligibility. Repeats are added to `counts`."""
 
@@ -66,21 +71,28 @@ class KnownNotes:
             )
         }
 
+    def _stored_text(self, note: Part) -> str:
+        stored = self._study.notes.filter(external_id=note.note_id, replaced_by=None).order_by("id")
+        return stored.values_list("body__text", flat=True).last() or ""
+
     def _takes_the_place_of(self, note: Part, digest: str, earlier: _Known) -> bool:
         """A note that came without its text may come again with it."""
         if note.unreadable or note.patient_id != earlier.patient_id:
             return False
-        fills = earlier.is_unreadable or (earlier.is_empty and digest != earlier.digest)
+        # Part of a note gives way only to a text that holds that part.
+        grows = earlier.is_unreadable and _holds(note.text, self._stored_text(note))
+        fills = grows or (earlier.is_empty and digest != earlier.digest)
         self._counts["filled"] += fills
         return fills
 
     def _check_repeat(self, note: Part, digest: str, earlier: _Known) -> None:
         differing = {
-            name for name, value in note.columns.items() if earlier.columns.get(name) != value
+            name for name, value in note.columns.items() if earlier.columns.get(name, "") != value
         }
-        # A later extract that only links to a note that is already here changes nothing.
+        # A later extract with only a link to a note that is here, or part of it, changes nothing.
+        is_less = note.unreadable and note.patient_id == earlier.patient_id
         changed = digest != earlier.digest and not (
-            note.unreadable and note.patient_id == earlier.patient_id
+            is_less and _holds(self._stored_text(note), note.text)
         )
         if changed or (deciding := differing.intersection(self._deciding)):
             what = "text, patient or date" if changed else min(deciding)
@@ -88,7 +100,8 @@ class KnownNotes:
                 note.row,
                 "note_id" if "note_id" in note.source.positions else "text",
                 f"this note is already known with another {what}, from an earlier row or import. "
-                "A stored note is never replaced: give the changed note an id of its own",
+                "A stored note is never replaced: give the changed note an id of its own"
+                ". If a note spans rows, they must come in one import, with a column for the line",
             )
         self._source.unreliable_columns += sorted(differing - set(self._source.unreliable_columns))
         self._counts.update(repeated=1, relabelled=bool(differing))

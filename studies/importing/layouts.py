@@ -11,7 +11,8 @@ class Layout:
     recognised_by: tuple[str, ...]
     # In each row, a field comes from the first of its columns that is not blank.
     columns: dict[str, tuple[str, ...]]
-    # A row is left out if one of these columns is set, and counted under these words.
+    # A row is left out, and counted under these words, if one of these columns is set or, for a
+    # status, says "Deleted".
     left_out: dict[str, str] = field(default_factory=dict)
 
 
@@ -30,7 +31,7 @@ EPIC = Layout(
         "note_type": ("note_type", "ip_note_type_c_name", "note_type_noadd_c_name"),
         "author_role": ("author_role", "author_prvd_type_c_name"),
     },
-    {"delete_instant_dttm": "Rows of deleted notes, left out"},
+    dict.fromkeys(["delete_instant_dttm", "note_status_c_name"], "Rows of deleted notes, left out"),
 )
 _OF_NOTES = (
     EPIC,

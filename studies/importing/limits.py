@@ -8,6 +8,8 @@ MAX_FILES = 1_000_000
 MAX_CELL_CHARACTERS = 5_000_000
 # A row of delimited text, a line of JSON, or one note's file with its pictures.
 MAX_RECORD_BYTES = 64 * 2**20
+# The most that Excel keeps of a text.
+EXCEL_CELL = 32_767
 MAX_COLUMNS = 2000
 MAX_ID_LENGTH = 200
 # More than a worksheet has rows.

@@ -20,6 +20,13 @@ _BINARY = (
 )
 _HTML_START = re.compile(r"\s{0,99}(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 _RTF_START = re.compile(r"\s{0,99}\{\\rtf")
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
+_PICTURE = re.compile(r"<(?:img|embed|object|iframe)\b|\\pict\b", re.IGNORECASE)
+# As in "Na<130": the parser would take all up to the next > for a tag.
+_NOT_A_TAG = re.compile(r"<(?![!?]|/?[a-zA-Z][\w:-]*+(?:[\s/][^<>]*+)?>)")
+_RTF_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+# Without these words around it, the text of a text box is read like any other.
+_RTF_TEXT_BOX = re.compile(r"\\\*\\shpinst\b ?|\\shp(?:txt)?\b ?")
 _GAPS = {
     **dict.fromkeys(["td", "th"], " "),
     **dict.fromkeys(["div", "li", "tr", "dt", "dd", "caption"], "\n"),
@@ -33,10 +40,14 @@ class Unreadable(Exception):
 
 
 def decoded(data: bytes, charset: str | None = None) -> str:
-    if data.startswith(_BINARY):
+    text = ""
+    if not data.startswith(_BINARY):
+        known = [charset] if charset else []
+        text = UnicodeDammit(data, known, user_encodings=ENCODINGS).unicode_markup or ""
+    start = text[:2000].rstrip("\0")
+    if data.startswith(_BINARY) or len(_CONTROL.findall(start)) > max(2, len(start) / 20):
         raise Unreadable("not text, HTML or RTF")
-    known = [charset] if charset else []
-    return UnicodeDammit(data, known, user_encodings=ENCODINGS).unicode_markup or ""
+    return text
 
 
 def whole_characters(text: str) -> str:
@@ -75,16 +86,43 @@ class _Words(HTMLParser):
             self._gap = " " if words != data and data[-1].isspace() else ""
 
 
+def _html_words(document: str) -> str:
+    words = _Words()
+    words.feed(_NOT_A_TAG.sub("&lt;", document))
+    words.close()
+    return "".join(words.parts)
+
+
+def _rtf_words(text: str) -> str:
+    """The converter stops at a document's end, so what follows is taken apart first."""
+    parts, start, depth = [], 0, 0
+    for brace in _RTF_BRACE.finditer(text):
+        if brace[0] == "{" and (depth or text.startswith("{\\rtf", brace.start())):
+            if not depth:
+                parts.append(text[start : brace.start()])
+                start = brace.start()
+            depth += 1
+        elif brace[0] == "}" and depth:
+            depth -= 1
+            if not depth:
+                parts.append(
+                    rtf_to_text(_RTF_TEXT_BOX.sub("", text[start : brace.end()]), errors="replace")
+                )
+                start = brace.end()
+    if depth:
+        raise ValueError
+    return whole_characters("\n\n".join(p for p in [*parts, text[start:]] if p.strip()))
+
+
 def plain_text(text: str, *, is_html: bool = False) -> str:
     """A whole HTML or RTF document gives its words. Any other text stays as it is."""
+    is_rtf = _RTF_START.match(text)
+    if not (is_rtf or is_html or _HTML_START.match(text)):
+        return text
     try:
-        if _RTF_START.match(text):
-            return whole_characters(rtf_to_text(text, errors="replace"))
-        if is_html or _HTML_START.match(text):
-            words = _Words()
-            words.feed(text)
-            words.close()
-            return "".join(words.parts)
+        words = _rtf_words(text) if is_rtf else _html_words(text)
     except (ValueError, LookupError, TypeError, AssertionError, OverflowError):
         raise Unreadable("damaged HTML or RTF") from None
-    return text
+    if not words.strip() and _PICTURE.search(text):
+        raise Unreadable("only a picture")
+    return words

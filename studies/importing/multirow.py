@@ -3,16 +3,20 @@
 import marshal
 import sqlite3
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from datetime import date
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from django.conf import settings
 
 from studies.importing import limits
+from studies.importing.markup import Unreadable, plain_text
 from studies.importing.records import Records
+
+_EXCEL_ERRORS = ("#NAME?", "#VALUE!", "#REF!")
 
 
 class Part(NamedTuple):
@@ -30,6 +34,21 @@ class Part(NamedTuple):
     line: int | None = None
 
 
+def with_words(note: Part) -> Part:
+    if note.text in _EXCEL_ERRORS:  # what it makes of a note that starts with - or =
+        return note._replace(text="", unreadable="Excel replaced it with an error")
+    if len(note.text) == limits.EXCEL_CELL and not note.unreadable:
+        note = note._replace(unreadable="Excel cut it off")
+    try:
+        text = plain_text(note.text)
+    except Unreadable as reason:
+        return note._replace(text="", unreadable=str(reason))
+    if len(text) > limits.MAX_CELL_CHARACTERS:
+        complaint = f"the note has over {limits.MAX_CELL_CHARACTERS:,} characters, the limit"
+        raise note.source.fault(note.row, "text", complaint)
+    return note if text is note.text else note._replace(text=text)
+
+
 class Assembler:
     """Keeps the rows in a scratch database, since they may not fit in memory."""
 
@@ -38,8 +57,8 @@ class Assembler:
         self._database = stack.enter_context(closing(sqlite3.connect(f"{folder}/rows")))
         self._database.executescript(
             "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA page_size=32768;"
-            "CREATE TABLE part (note, version, line, size, starts_blank, ends_blank, rest);"
-            "CREATE INDEX in_order ON part (note, version, line, size, starts_blank, ends_blank)"
+            "CREATE TABLE part (note, version, line, size, rest);"
+            "CREATE INDEX in_order ON part (note, version, line, size)"
         )
         self._sources: list[Records] = []
         self.rows = self._done = 0
@@ -49,10 +68,9 @@ class Assembler:
             self._sources.append(part.source)
         text, where = part.text, (len(self._sources) - 1, part.row)
         rest = (*where, part.patient_id, part.date.toordinal(), text, part.columns, part.unreadable)
-        edges = len(text), text[:1].isspace(), text[-1:].isspace()
         self._database.execute(
-            "INSERT INTO part VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (part.note_id, part.version, part.line, *edges, marshal.dumps(rest)),
+            "INSERT INTO part VALUES (?, ?, ?, ?, ?)",
+            (part.note_id, part.version, part.line, len(text), marshal.dumps(rest)),
         )
         self.rows += 1
 
@@ -60,25 +78,25 @@ class Assembler:
     def fraction(self) -> float:
         return self._done / max(1, self.rows)
 
-    def _cuts_fall_inside_words(self) -> bool:
-        """Whether the rows were cut at a fixed length or kept their spaces, so join as they are.
-
-        Otherwise each cut stands for a space or a line end that the export dropped.
-        """
-        cuts, spaced, shortest, longest = self._database.execute(
-            "SELECT count(*), total(ends_blank OR next_blank), min(size), max(size) FROM ("
-            " SELECT size, ends_blank, lead(starts_blank) OVER whole AS next_blank,"
-            "  lead(line) OVER whole > line AS is_cut FROM part"
-            " WINDOW whole AS (PARTITION BY note, version ORDER BY line)) WHERE is_cut"
-        ).fetchone()
-        fixed = cuts and shortest == longest and (cuts > 3 or longest >= 200)
-        return bool(fixed or (cuts and spaced >= cuts / 10))
+    def _cut_length(self) -> int | None:
+        """The length at which the export cut its rows, inside a word or not, if it had one."""
+        sizes = Counter[int]()
+        for size, is_cut in self._database.execute(
+            "SELECT size, lead(line) OVER (PARTITION BY note, version ORDER BY line) > line "
+            "FROM part"
+        ):
+            sizes[size] += bool(is_cut)
+        longest = max(+sizes, default=0)
+        is_round = longest >= 50 and not (longest % 50 and longest % 128 and (longest + 1) % 128)
+        usual = sizes[longest] > 0.6 * sizes.total() and (sizes[longest] > 3 or is_round)
+        return longest if usual else None
 
     def notes(self) -> Iterator[Part]:
-        gap = "" if self._cuts_fall_inside_words() else "\n"
+        cut_length = self._cut_length()
         rows = self._database.execute("SELECT note, version, line, rest FROM part ORDER BY 1, 2, 3")
         for _, group in groupby(rows, key=lambda row: row[0]):
-            yield _joined(self._parts(group), gap)
+            by_version = groupby(self._parts(group), key=lambda part: part.version)
+            yield from _by_date([_joined(list(lines), cut_length) for _, lines in by_version])
 
     def _parts(self, rows: Iterator[Any]) -> list[Part]:
         parts: list[Part] = []
@@ -106,19 +124,39 @@ class Assembler:
         return parts
 
 
-def _joined(parts: list[Part], gap: str) -> Part:
-    """An addendum may be a version of its own, so a version stays unless a later one holds it."""
-    first, texts = parts[0], list[str]()
-    unreadable = next((part.unreadable for part in parts if part.unreadable), "")
-    for _, group in groupby(parts, key=lambda part: part.version):
-        lines = list(group)
-        last = len(lines) if lines[0].line else len(lines) - 1
-        if first.source.columns.layout == "Epic" and lines[-1].line != last:
-            unreadable = "some of its lines are missing"
-        pieces = [lines[0].text]
-        for part in lines[1:]:
-            touching = pieces[-1][-1:].strip() and part.text[:1].strip()
-            pieces += [gap if touching or not (pieces[-1] and part.text) else "", part.text]
-        text = "".join(pieces)
-        texts = [*(earlier for earlier in texts if earlier not in text), text]
-    return first._replace(text="\n\n".join(texts), unreadable=unreadable)
+def _joined(lines: list[Part], cut_length: int | None) -> Part:
+    """A cut at the fixed length is closed up. Any other stands for a space that was dropped."""
+    first, sizes = lines[0], {len(part.text) for part in lines[:-1]}
+    if len(sizes) == 1 and (len(lines) > 4 or (len(lines) > 2 and min(sizes) > 120)):
+        cut_length = min(sizes)
+    pieces = [first.text]
+    for before, part in pairwise(lines):
+        if part.date != first.date:
+            raise part.source.fault(
+                part.row, "note_date", "another line of the note has another date"
+            )
+        touching = before.text[-1:].strip() and part.text[:1].strip()
+        breaks = not (before.text and part.text) or (touching and len(before.text) != cut_length)
+        first.source.remarks["Line breaks put between the rows of a note"] += bool(breaks)
+        pieces += ["\n" if breaks else "", part.text]
+    unreadable = next((part.unreadable for part in lines if part.unreadable), "")
+    if first.source.columns.layout == "Epic" and lines[-1].line != len(lines) - (not first.line):
+        unreadable = "some of its lines are missing"
+    return with_words(first._replace(text="".join(pieces), unreadable=unreadable))
+
+
+def _by_date(versions: list[Part]) -> Iterator[Part]:
+    """Versions of one day are one note. A later day's are a note of their own, with its date.
+
+    An addendum may be a version by itself, so a version stays unless a later one holds its text.
+    """
+    for n, (_, group) in enumerate(groupby(versions, key=lambda version: version.date)):
+        same_day, texts = list(group), list[str]()
+        for version in same_day:
+            texts = [*(earlier for earlier in texts if earlier not in version.text), version.text]
+        first = same_day[0]
+        yield first._replace(
+            note_id=f"{first.note_id}/{first.version}" if n else first.note_id,
+            text="\n\n".join(texts),
+            unreadable=next((each.unreadable for each in same_day if each.unreadable), ""),
+        )

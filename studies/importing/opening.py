@@ -1,8 +1,7 @@
 """Finding the tables in a file, a folder or an archive."""
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from studies.importing import limits
@@ -13,7 +12,7 @@ from studies.importing.readers.fhir import is_fhir, read_fhir
 from studies.importing.readers.json_lines import objects_of, read_json_lines
 from studies.importing.readers.text_files import DOCUMENT_SUFFIXES, Documents
 from studies.importing.tables import IsKnown, Table
-from studies.refusal import Refusal
+from studies.refusal import Refusal, about
 
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLE_SUFFIXES = (
@@ -28,20 +27,14 @@ _TABLE_SUFFIXES = (
     ".parquet",
     *_JSON,
 )
+_HARMLESS = re.compile(
+    r"(?i)readme|licen[cs]e|(?:md5|sha\d+)sums|_success$|\.(?:md|log|sql|crc|md5|sha\d+|py|r|toml)$"
+)
 _CANNOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password. Save it as .xlsx without one",
     b"%PDF": "a PDF. Chartsift reads tables: CSV, XLSX, Parquet and JSON Lines",
     b"7z\xbc\xaf": "a 7-Zip archive. Unpack it, or make it a ZIP",
 }
-
-
-@contextmanager
-def about(prefix: str) -> Iterator[None]:
-    """Says which of several files a refusal is about."""
-    try:
-        yield
-    except Refusal as refusal:
-        raise Refusal(f"{prefix}{refusal}") from None
 
 
 @dataclass
@@ -71,17 +64,25 @@ class Opener:
                 self.documents = documents
                 pairs = zip(tables, columns, strict=True)
                 return [t if n is None else documents.with_text(t, n) for t, n in pairs]
-        # With no index, a .txt file is a table. So is a part with no ending at all.
-        plain = [f for f in others if f.suffix in (".txt", "") and "readme" not in f.name.lower()]
-        if self.content == "notes" and any(
-            f.suffix in DOCUMENT_SUFFIXES for f in others if "readme" not in f.name.lower()
-        ):
+        # With no index, a .txt file is a table. So is a part with no ending, or a numbered one.
+        harmless = [file for file in others if _HARMLESS.search(file.name)]
+        rest = [file for file in others if file not in harmless] if harmless else others
+        plain = [file for file in rest if re.fullmatch(r"\.txt|\.?\d*", file.suffix)]
+        for file in rest if self.content == "notes" else ():
+            if file.suffix in DOCUMENT_SUFFIXES:
+                raise Refusal(
+                    f"No index table names the documents here, such as {file.name}. Add a CSV with "
+                    "the columns file, patient_id and note_date, or take the documents out."
+                )
+        unknown = sorted(
+            {f.name for f in rest if f.suffix not in DOCUMENT_SUFFIXES} - {f.name for f in plain}
+        )
+        if unknown:
             raise Refusal(
-                "There are documents here, but no index table that names them. Add a CSV with "
-                "the columns file, patient_id and note_date, or take the documents out."
+                f"{unknown[0]} is of a kind that cannot be read. Convert it, or take it out."
             )
         tables += self._read_all(plain)
-        self.unread += sorted({file.name for file in others} - {file.name for file in plain})
+        self.unread += [file.name for file in harmless]
         return join_epic(tables, self.is_known) if self.content == "notes" else tables
 
     def _read_all(self, files: list[File]) -> list[Table]:
@@ -107,7 +108,7 @@ class Opener:
         if start.startswith(b"PAR1"):
             from studies.importing.readers.parquet import read_parquet
 
-            return [read_parquet(file, self.stack)]
+            return [read_parquet(file)]
         for magic, words in _CANNOT_READ.items():
             if start.startswith(magic):
                 raise Refusal(f"This is {words}.")

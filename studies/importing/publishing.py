@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef
 from studies import audit
 from studies.batches import batched
 from studies.importing.extract import Extract
-from studies.models import Code, Import, Label, Note, Study
+from studies.models import Code, Import, Label, Note, RosterChange, Study
 
 
 class Checked(Exception):
@@ -43,9 +43,9 @@ def discard_unpublished(study: Study) -> None:
                     model._default_manager.filter(id__in=batch).delete()
         with transaction.atomic():
             source.delete()
-            unused = study.patients.filter(enrolled=False, revision=0)
+            unused = study.patients.filter(enrolled=False)
             for model in (Label, Code, Note):
                 unused = unused.filter(
                     ~Exists(model._default_manager.filter(patient=OuterRef("pk")))
                 )
-            unused.delete()
+            unused.exclude(id__in=RosterChange.objects.values("patient")).delete()

@@ -14,10 +14,22 @@ from studies.refusal import Refusal
 
 # How R, SQL, SAS and Excel write a missing value.
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "nan", "nat", ".", "\\n"}
+_NO_ID = ("NULL", "#N/A", "\\N")
+# What database clients and reports print around a table.
+_FURNITURE = re.compile(
+    r"(?i)[-+= ]{3,}|\(?[\d,]+ rows?( affected| selected)?\)?\.?|total( rows| records)?:? ?[\d,]+"
+)
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\d{1,3}(?:[,.\s]\d{3})+")
 # Some exports write ="00123" so that Excel keeps the zeros.
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+
+
+def _is_furniture(cells: list[str]) -> bool:
+    if len(cells) > 1 and cells[1][:1].isalnum() and cells[-1]:  # most rows, and quickly
+        return False
+    words = " ".join(cell.strip() for cell in cells if cell.strip())
+    return len(words) < 2000 and _FURNITURE.fullmatch(words) is not None
 
 
 class BadRow(Refusal):
@@ -29,7 +41,7 @@ class Records:
         self.table, self.columns, self.prefix = table, columns, prefix
         self.positions = columns.positions
         self.dates: Mapping[str, DateColumn] = {}
-        self.left_out: Counter[str] = Counter()
+        self.remarks: Counter[str] = Counter()
         used = {n for positions in self.positions.values() for n in positions}
         reserved = {field.name for field in FIELDS[content]}
         self.others: dict[str, int] = {}
@@ -52,11 +64,16 @@ class Records:
                 if empty_rows > limits.MAX_EMPTY_ROWS:
                     raise Refusal(f"There are over {limits.MAX_EMPTY_ROWS:,} empty rows.")
                 continue
+            if _is_furniture(cells):
+                self.remarks["Rules and row counts, left out"] += 1
+                continue
             if len(cells) != named:
                 self._check_width(number, cells, named)
             for position, words in self.columns.left_out.items():
-                if cells[position].strip().casefold() not in ("0", "false", *_MISSING):
-                    self.left_out[words] += 1
+                value = cells[position].strip().casefold()
+                is_a_status = "status" in headings[position].casefold()
+                if value == "deleted" if is_a_status else value not in ("0", "false", *_MISSING):
+                    self.remarks[words] += 1
                     break
             else:
                 yield Record(self, number, cells)
@@ -107,15 +124,24 @@ class Record:
     def value(self, field: str) -> str:
         return self.text(field).strip()
 
+    def words(self, field: str) -> str:
+        """For a category, where a hard or doubled space must not make a new one."""
+        return " ".join(self.text(field).split())
+
     def given(self, field: str) -> bool:
         return self.value(field).casefold() not in _MISSING
 
     def others(self) -> dict[str, str]:
         cells = self._cells
-        return {name: cells[n].replace("\0", " ").strip() for name, n in self.source.others.items()}
+        return {
+            name: " ".join(cells[n].replace("\0", " ").split())
+            for name, n in self.source.others.items()
+        }
 
     def id(self, field: str) -> str:
         value = self.value(field)
+        if value in _NO_ID:
+            value = ""
         if value.isalnum() and len(value) <= limits.MAX_ID_LENGTH:
             return value
         if kept := _KEPT_AS_TEXT.fullmatch(value):

@@ -26,6 +26,7 @@ class Table:
     # From the first row after the header, each time it is called.
     rows: Callable[[], Iterator[Row]]
     unit: str = "Row"
+    hidden: bool = False
     # Set by a reader that knows what it is reading.
     layout: str = ""
     # What the reader left out or noticed, in words, and how often.
@@ -47,7 +48,7 @@ class Header(NamedTuple):
 
 
 def find_header(top: Sequence[Row], is_known: IsKnown) -> Header:
-    """The first row with the most known column names, and then with the most cells."""
+    """The first row that has known column names and is as wide as the table."""
 
     def fit(cells: list[str]) -> tuple[int, int]:
         known = sum(is_known(cell) for cell in set(cells) if len(cell) < 100)
@@ -63,7 +64,7 @@ def find_header(top: Sequence[Row], is_known: IsKnown) -> Header:
         is_names = not any(cell.strip()[:1].isdigit() for cell in row.cells)
         wide = row.fit[1] >= usual
         known = row.fit[0] if row.fit[0] > 1 or (is_names and wide) else 0
-        return bool(row.fit[1]), known, min(row.fit[1], usual)
+        return bool(row.fit[1]), min(known, 2), min(row.fit[1], usual)
 
     return max(rows, key=merit, default=Header(0, [], (0, 0)))
 

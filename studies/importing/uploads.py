@@ -30,7 +30,8 @@ def keep_upload(study: Study, files: Iterable["File[Any]"]) -> uuid.UUID:
     key = uuid.uuid4()
     storage = FileSystemStorage(upload_folder(study, key))
     for file in files:
-        storage.save(re.sub(r"^[.~]+|[\\/\0]", "_", file.name or "file")[-150:], file)
+        name = (file.name or "file").encode(errors="replace")[-200:].decode(errors="ignore")
+        storage.save(re.sub(r"^[.~]+|[\\/\0]", "_", name), file)
     return key
 
 

@@ -6,6 +6,7 @@ import json
 import zipfile
 from datetime import date, datetime, timedelta, timezone
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -42,6 +43,16 @@ def workbook(sheets, **formats):
                 sheet.set_column(f"{column}:{column}", None, book.add_format({"num_format": shown}))
             for n, row in enumerate(rows):
                 sheet.write_row(n, 0, row)
+    return out.getvalue()
+
+
+def as_openpyxl_saves(rows, hidden_copy=False):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    if hidden_copy:
+        book.copy_worksheet(book.active).sheet_state = "hidden"
+    book.save(out)
     return out.getvalue()
 
 
@@ -153,6 +164,20 @@ def test_a_score_of_32_bits_keeps_its_printed_value(tmp_path):
     assert read(tmp_path, "a.parquet", parquet(columns), "score", kind="scores") == [("0.7",)]
 
 
+def test_a_file_as_typed_with_spaces_and_short_years(tmp_path):
+    content = 'mrn, date, text\np, 25/03/21, "a, b"\np, 03/04/21, c'
+    assert read(tmp_path, "a.csv", content) == [
+        ("p", date(2021, 3, 25), "a, b"),
+        ("p", date(2021, 4, 3), "c"),
+    ]
+
+
+def test_file_names_win_over_ids_that_look_like_them(tmp_path):
+    index = f"note_id,mrn,date,txt\n1,p,{day(0)},2.txt\n2,q,{day(0)},1.txt"
+    archive = zipped({"i.csv": index, "1.txt": "one", "2.txt": "two"})
+    assert read(tmp_path, "a.zip", archive, "patient_id", "text") == [("p", "two"), ("q", "one")]
+
+
 def test_tabs_with_no_quoting_keep_a_notes_quotation_marks(tmp_path):
     content = (
         f'patient_id\tnote_date\ttext\np\t{day(0)}\t"I am tired\np\t{day(0)}\t"No," she said\n'
@@ -234,6 +259,29 @@ INDEX = f"file,patient_id,note_date\na.txt,p,{day(0)}\n"
             zipped({"a.txt": "Well.\nHome.", "b.txt": "Well.\nHome."}),
             "need an index table",
         ),
+        ("a.zip", zipped({"a.csv": GOOD, "b.csv.bz2": "x"}), "b.csv.bz2 is of a kind"),
+        (
+            "a.zip",
+            zipped({"a.csv": GOOD, "procedures.csv": "mrn,done,report_text\np,1,a"}),
+            "no column for note_date",
+        ),
+        (
+            "a.csv",
+            f"{GOOD}patient_id,note_date,text,note_type\np,{day(0)},b,c",
+            "Row 3 has 4 cells",
+        ),
+        ("a.csv", "mrn,date,text\np,21/01/05,a\np,21/01/20,b", "day first or year first"),
+        (
+            "a.xlsx",
+            workbook({"S": [NAMES, ["p", date(2021, 5, 1), "a"], ["p", "25/01/2021", "b"]]}),
+            "swapped",
+        ),
+        ("a.xlsx", as_openpyxl_saves([NAMES, ["p", day(0), "=== NOTE ==="]]), "C2 is a formula"),
+        (
+            "a.xlsx",
+            as_openpyxl_saves([NAMES, ["p", day(0), "a"]], hidden_copy=True),
+            "is hidden, but holds notes",
+        ),
         ("a.csv.gz", gzip.compress(GOOD.encode())[:-9], "damaged or cut short"),
         ("a.parquet", parquet({"text": ["a"]})[:-5], "Parquet file is damaged"),
         ("a.xlsx", zipped({"a": "b"}), "not an Excel workbook"),
@@ -275,9 +323,11 @@ def test_what_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, name):
         ),
         ("<html>" + "<font>" * 5000 + "deep\n  down<pre>a\n  b</pre>", "deep down\n\na\n  b"),
         (r"{\rtf1\ansi She\'92s \b well\b0\par \u-10179?\u-8704?}", "She’s well\n😀"),
+        ("<html>Na<low, wants hospice<br>ok", "Na<low, wants hospice\nok"),
+        (r"{\rtf1 a}{\rtf1 b{\shp{\*\shpinst{\sp{\sn x}}{\shptxt  box}}}} c", "a\n\nb box\n\n c"),
         ("BP <b 120, <p> is text", "BP <b 120, <p> is text"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_documents_words_are_taken_from_its_markup(document, words):
     assert plain_text(document) == words

@@ -32,6 +32,24 @@ def test_ids_that_lost_their_zeros_are_refused_plainly(trial, roster_first):
         second()
 
 
+def test_so_are_ids_that_lost_their_zeros_in_only_some_rows(trial):
+    trial.roster("00123")
+    with pytest.raises(Refusal, match="leading zeros"):
+        trial.notes(("00123", 1, "a"), ("123", 2, "b"))
+
+
+def test_text_that_excel_damaged_is_unreadable(trial):
+    trial.start(("p", 1, "#NAME?"), ("q", 1, "x" * 32767), ("r", 1, "hospice"))
+    assert [trial.result(each)[1] for each in "pq"] == ["unreadable"] * 2
+
+
+def test_a_database_clients_rule_and_row_count_are_left_out(trial):
+    summary = trial.load(
+        "notes", f"mrn|date|text\n---|----|----\np|{day(0)}|a\n\n(1 rows affected)\n"
+    )
+    assert "Rules and row counts, left out: 2" in summary
+
+
 def test_one_bad_date_late_in_the_file_is_named_and_nothing_stays(trial):
     rows = [[f"p{n % 50}", f"N{n}", day(1), "SECRET"] for n in range(2, 9100)]
     rows[8998][2] = "SECRET 2021"
@@ -84,6 +102,8 @@ def test_an_apostrophe_at_the_end_of_a_large_file_survives(trial, encoding):
         ("patient_id,note_date,text\np,2021-01-01,SECRET, and more\n", "Row 2 has 4 cells"),
         ("patient_id,note_date,text,role\np,2021-01-01,SECRET, and more,\n", "Row 2 has 5 cells"),
         ("patient_id,note_date,text,role\np,2021-01-01,SECRET cut sh", "cut short"),
+        ("patient_id,note_date,text\n#N/A,2021-01-01,SECRET\n", "id is blank"),
+        ("patient_id,note_date,text\np,22314,SECRET\n", "not a date"),
         ("record_id,note_date,text\n1,2021-01-01,SECRET\n", "no column for patient_id"),
         (
             b"patient_id,note_date,text\np,2021-01-01,\xe2\x80\x99 \x92\n",
@@ -214,6 +234,8 @@ def test_an_arm_never_comes_in_with_the_notes(trial):
     trial.load("roster", f"patient_id,index_date,grp\np,{day(0)},SECRET\n", columns={"arm": "grp"})
     trial.load("notes", f"patient_id,note_date,text,Grp,StudyArm\np,{day(0)},a,SECRET,SECRET\n")
     assert list(Note.objects.values_list("columns", flat=True)) == [{}]
+    trial.load("notes", f"patient_id,note_date,text,odd_name\np,{day(0)},b,secret\n")
+    assert "secret" not in str(trial.export("notes"))
 
 
 def test_eligibility_by_a_column_that_rows_disagree_on_is_refused(trial):

@@ -87,6 +87,36 @@ def test_rows_of_one_note_that_disagree_are_refused(trial, row, message):
         trial.load("notes", [EPIC, *rows])
 
 
+def test_indented_lines_do_not_make_the_others_run_together(trial):
+    lines = ["Meds:", "  aspirin", "She wants", "hospice"]
+    trial.load(
+        "notes", [EPIC, *(["7", day(1), "9", 1, n, line] for n, line in enumerate(lines, 1))]
+    )
+    assert notes_of(trial, "text")[0][0].split() == " ".join(lines).split()
+
+
+def test_an_addendum_keeps_its_own_date_and_each_rtf_version_its_text(trial):
+    rows = [[1, 1, r"{\rtf1 Seen.}"], [1, 2, r"{\rtf1 Seen. Well.}"], [45, 3, "Hospice."]]
+    trial.load(
+        "notes",
+        [EPIC, *(["7", day(number), "9", version, 1, text] for number, version, text in rows)],
+    )
+    assert notes_of(trial, "note_id", "note_date", "text") == [
+        ("9", day(1), "Seen. Well."),
+        ("9/3", day(45), "Hospice."),
+    ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_note_divided_between_two_imports_is_refused(trial, order):
+    first, second = [["7", day(1), "9", 1, 1, "Seen."], ["7", day(1), "9", 1, 2, "Hospice."]][
+        ::order
+    ]
+    trial.load("notes", [EPIC, first])
+    with pytest.raises(Refusal, match="must come in one import"):
+        trial.load("notes", [EPIC, second])
+
+
 def test_epics_tables_are_joined(trial, tmp_path):
     def write(name, *rows):
         (tmp_path / f"{name}.tsv").write_text(as_csv(rows, delimiter="\t"), newline="")
@@ -194,6 +224,9 @@ def test_fhir_attachments_give_their_text(trial):
         ([{"contentType": "text/plain", "data": "a!"}], "damaged base64"),
         ([attachment("Page one"), {"contentType": "text/plain", "url": "Binary/2"}], "only a link"),
         ([], "no content"),
+        ([attachment("<img src=scan.png>", "text/html")], "only a picture"),
+        ([attachment("hospice".encode("utf-16-le"))], "not text, HTML or RTF"),
+        ([attachment("See attached scan."), LINK], "only a link"),
     ],
 )
 def test_a_patient_with_an_unread_note_is_incomplete_until_its_text_comes(
@@ -208,7 +241,11 @@ def test_a_patient_with_an_unread_note_is_incomplete_until_its_text_comes(
     ann.read_all()
     assert trial.result("p") == ("incomplete", "unreadable")
     trial.load(
-        "notes", [["patient_id", "note_id", "note_date", "text"], ["p", "p", day(1), "hospice yes"]]
+        "notes",
+        [
+            ["patient_id", "note_id", "note_date", "text"],
+            ["p", "p", day(1), "Page one. See attached scan. hospice yes"],
+        ],
     )
     ann.read_all()
     assert trial.result("p") == ("event", day(1))

@@ -11,8 +11,8 @@ from django.conf import settings
 
 from analysis.exports.columns import Column, Sheet, dictionary
 from studies.batches import batched
+from studies.importing.limits import EXCEL_CELL as CELL
 
-CELL = 32_767
 ROWS = 1_048_576 - 1
 
 

@@ -1,6 +1,7 @@
 """Importing labels that a team already has, for patients, notes or passages."""
 
 from collections import Counter
+from contextlib import suppress
 from datetime import date
 
 from django.db import transaction
@@ -13,20 +14,18 @@ from studies.jobs import Progress, Work
 from studies.models import Import, Label, Outcome
 from studies.wording import count
 
-_WORDS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "1.00", "true", "yes", "y"], True),
-    **dict.fromkeys(["0", "0.0", "0,0", "0.00", "false", "no", "n"], False),
-}
+_WORDS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _SUBJECT = ("patient", "note", "start", "end")
 
 Subject = tuple[int, int | None, int | None, int | None]
 
 
 def read_label(record: Record) -> bool:
-    value = _WORDS.get(record.value("label").casefold())
-    if value is None:
-        raise record.fault("label", "a label is 1 or 0")
-    return value
+    word = record.value("label").casefold()
+    with suppress(ValueError):
+        if (number := float(_WORDS.get(word, word).replace(",", "."))) in (0, 1):
+            return bool(number)
+    raise record.fault("label", "a label is 1 or 0")
 
 
 def import_labels(source: Import, extract: Extract, outcome: Outcome) -> Work:

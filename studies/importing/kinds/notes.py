@@ -10,14 +10,12 @@ from django.db import transaction
 from django.db.models import F, Max, Min
 
 from studies.batches import batched, insert_rows, insert_rows_returning_ids
-from studies.importing import limits
 from studies.importing.arrivals import arrivals
 from studies.importing.cohort import Arrivers, note_latest_date, with_notes
 from studies.importing.extract import Extract
 from studies.importing.fields import NOTE_LABELS, is_arm
 from studies.importing.known_notes import KnownNotes
-from studies.importing.markup import Unreadable, plain_text
-from studies.importing.multirow import Assembler, Part
+from studies.importing.multirow import Assembler, Part, with_words
 from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import Record
 from studies.jobs import Progress, Work
@@ -59,17 +57,6 @@ def import_notes(source: Import, extract: Extract, eligibility_columns: Collecti
     return store.finish(extract)
 
 
-def _with_words(note: Part) -> Part:
-    try:
-        text = plain_text(note.text)
-    except Unreadable as reason:
-        return note._replace(text="", unreadable=str(reason))
-    if len(text) > limits.MAX_CELL_CHARACTERS:
-        complaint = f"the note has over {limits.MAX_CELL_CHARACTERS:,} characters, the limit"
-        raise note.source.fault(note.row, "text", complaint)
-    return note if text is note.text else note._replace(text=text)
-
-
 def _words(text: str) -> int:
     """About len(text.split()), in a fifth of the time. It is 0 only for blank text."""
     if not text or text.isspace():
@@ -106,7 +93,7 @@ class _Store:
 
     def read(self, record: Record) -> Part:
         positions = record.source.positions
-        columns = {name: record.value(name) for name in NOTE_LABELS if name in positions}
+        columns = {name: record.words(name) for name in NOTE_LABELS if name in positions}
         is_a_line = "line" in positions and record.given("line")
         if is_a_line and "note_id" not in positions:
             raise record.fault("line", "a note's lines need a note_id to join them by")
@@ -124,7 +111,7 @@ class _Store:
         )
 
     def add(self, batch: list[Part]) -> None:
-        new = list(self._known.new_among(list(map(_with_words, batch))))
+        new = list(self._known.new_among(list(map(with_words, batch))))
         words = [_words(note.text) for note, _ in new]
         self._reasons.update(note.unreadable for note, _ in new if note.unreadable)
         empty = sum(not n and not note.unreadable for (note, _), n in zip(new, words, strict=True))

@@ -97,7 +97,7 @@ def _fill(patient: Patient, record: Record, needs_index: bool) -> None:
         if record.has(field):
             setattr(patient, field, record.optional_date(field))
     if record.has("arm"):
-        patient.arm = record.value("arm")
+        patient.arm = record.words("arm")
     patient.columns = patient.columns | record.others()
     if needs_index and patient.index_date is None:
         raise record.fault(

@@ -56,12 +56,16 @@ def lines_of(file: File, encoding: str) -> Iterator[Iterator[str]]:
             raise Refusal(f"{where}, the file {_NOT_ONE_ENCODING}") from None
 
 
-def _rows(file: File, encoding: str, separator: str, quoted: bool = True) -> Iterator[Row]:
+def _rows(
+    file: File, encoding: str, separator: str, quoted: bool = True, spaced: bool = False
+) -> Iterator[Row]:
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     number = 0
     try:
         with lines_of(file, encoding) as lines:
-            rows = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True)
+            rows = csv.reader(
+                lines, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True
+            )
             for number, cells in enumerate(rows, 1):
                 yield number, cells
     except csv.Error as error:
@@ -106,6 +110,8 @@ def read_delimited(file: File, is_known: IsKnown, *, glance: bool) -> Table:
 
     separator = max(SEPARATORS, key=fit)
     quoted = _uses_quotes(file, encoding, separator, 2000 if glance else None)
-    return table_under_header(
-        file.name, partial(_rows, file, encoding, separator, quoted), is_known
-    )
+    rows = partial(_rows, file, encoding, separator, quoted)
+    later_names = find_header(list(islice(rows(), HEADER_SEARCH_ROWS)), is_known).cells[1:]
+    # As people type it: "a, b, c".
+    spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
+    return table_under_header(file.name, partial(rows, spaced), is_known)

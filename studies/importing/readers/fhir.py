@@ -1,6 +1,7 @@
 """FHIR R4 resources, as a bulk export writes them."""
 
 import base64
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from email.message import Message
@@ -23,6 +24,9 @@ _FORMATS = {
     "text/rtf": 2,
     "application/rtf": 2,
 }
+
+
+_POINTS_ELSEWHERE = re.compile(r"attach|scanned|see (?:\w+ )?(?:scan|pdf|image)", re.IGNORECASE)
 
 
 def _at(value: Any, *paths: str) -> str:
@@ -92,7 +96,7 @@ def _document(attachments: list[Resource], remarks: Counter[str]) -> tuple[str, 
     texts, faults = by_type.pop(min(by_type, key=merit))
     others = [fault for _, more in by_type.values() for fault in more]
     text = "\n\n".join(dict.fromkeys(texts))
-    if not text.strip():
+    if not text.strip() or (len(text) < 300 and _POINTS_ELSEWHERE.search(text)):
         faults += others
     elif others:
         remarks["Attachments not read, whose note came in another format too"] += len(others)

@@ -31,18 +31,23 @@ def _texts(column: pa.Array) -> list[str]:
     return [cell_text(value) for value in column.to_pylist()]
 
 
-def read_parquet(file: File, stack: ExitStack) -> Table:
-    with _damage_refused():
+@contextmanager
+def _opened(file: File) -> Iterator[pq.ParquetFile]:
+    """Only while it is read: a folder may have more parts than a process may have open."""
+    with ExitStack() as stack, _damage_refused():
         # Without a buffer size, a whole row group is read at once, and it may be the whole file.
-        source = pq.ParquetFile(file.seekable(stack), buffer_size=2**20, pre_buffer=False)
+        yield pq.ParquetFile(file.seekable(stack), buffer_size=2**20, pre_buffer=False)
 
+
+def read_parquet(file: File) -> Table:
     def rows() -> Iterator[Row]:
         number = 0
-        with _damage_refused():
+        with _opened(file) as source:
             for batch in source.iter_batches(_ROWS_AT_A_TIME, use_threads=False):
                 for cells in zip(*map(_texts, batch.columns), strict=True):
                     number += 1
                     yield number, list(cells)
                 file.fraction = number / source.metadata.num_rows
 
-    return Table(file.name, source.schema_arrow.names, rows)
+    with _opened(file) as source:
+        return Table(file.name, source.schema_arrow.names, rows)

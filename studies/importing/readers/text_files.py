@@ -16,6 +16,7 @@ from studies.wording import count
 
 _HTML = (".html", ".htm")
 DOCUMENT_SUFFIXES = (".rtf", *_HTML, ".pdf", ".doc", ".docx")
+_ENDINGS = (".txt", *DOCUMENT_SUFFIXES)
 _FILE_COLUMNS = "file file_name filename path file_path text_file note_file document".split()  # noqa: SIM905
 
 
@@ -42,11 +43,18 @@ class Documents:
         if table.position("text", "note_text") is not None:
             return None
         top = [cells for _, cells in islice(table.rows(), 5)]
+        found = {
+            n: [cells[n] for cells in top if len(cells) > n and self._find(table, cells[n])]
+            for n in range(len(table.headings))
+        }
         named = table.position(*_FILE_COLUMNS), table.position("note_id", *NOTE_ID_NAMES.split())
-        for n in (*named, *range(len(table.headings))):
-            if n is not None and any(self._find(table, c[n]) for c in top if len(c) > n):
-                return n
-        return None
+
+        def merit(n: int) -> tuple[bool, bool, bool, int]:
+            # Ids that happen to be other notes' file names must not win over the real names.
+            has_endings = any(cell.strip().lower().endswith(_ENDINGS) for cell in found[n])
+            return has_endings, n == named[0], n == named[1], len(found[n])
+
+        return max((n for n in found if found[n]), key=merit, default=None)
 
     def with_text(self, index: Table, column: int) -> Table:
         def rows() -> Iterator[Row]:
