@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from textwrap import shorten
 from typing import Self, TypeVar
 
 from studies.importing.dates import ORDERS, AmbiguousDates, DateColumn
@@ -196,9 +197,7 @@ class Extract:
         if self.content == "notes" and (
             others := sorted({n for part in self.parts for n in part.others})
         ):
-            lines.append(
-                f"Kept as details, and not screened: {', '.join(others[:12])}{', …' * (len(others) > 12)}."
-            )
+            lines.append(f"Kept as details, and not screened: {shorten(', '.join(others), 200)}.")
         lines += [
             f"{name} is read {ORDERS[order]}."
             for name, column in self.parts[0].dates.items()

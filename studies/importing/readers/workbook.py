@@ -121,9 +121,7 @@ def _text(cell: Any, number: int) -> str:
     value = cell.value
     if isinstance(value, str):
         if cell.data_type == "e" and value != "#N/A":
-            raise Refusal(
-                f"Cell {cell.coordinate} holds an Excel error in place of its value. Put the value back."
-            )
+            raise Refusal(f"Cell {cell.coordinate} holds an Excel error. Put its value back.")
         text = whole_characters(unescape(value)) if "_x" in value else value
         if len(text) > EXCEL_CELL // 2 and len(text.encode("utf-16-le")) == 2 * EXCEL_CELL:
             raise Refusal(
