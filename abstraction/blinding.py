@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from abstraction.masking import hide_id, remove_terms
 from abstraction.models import Item, Protocol
-from screening.text.spans import Span, merged
-from screening.text.terms import matcher_for
+from screening.scorers import rules_of
+from screening.text.spans import Span
 from studies.models import Study
 
 # Raw HTML stays text, and images would call other hosts.
@@ -53,15 +53,15 @@ class BlindNote:
     def whole(self) -> dict[str, Any]:
         return {"text": self.text, "highlights": self._terms(self.text), "passage": self.span}
 
-    def blinded(self, remark: str) -> str:
+    def remark(self, remark: str) -> str:
         """For a colleague's comment on this note."""
-        return _blind(self.protocol.outcome.study, self.patient_id, remark)[0]
+        return blinded(self.protocol.outcome.study, self.patient_id, remark)[0]
 
     def _terms(self, text: str) -> list[Span]:
-        return merged(matcher_for(tuple(self.protocol.terms)).find(text))
+        return rules_of(self.protocol).highlights(text)
 
 
-def _blind(study: Study, patient_id: str, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
+def blinded(study: Study, patient_id: str, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
     text, span = masked(study, text, span)
     return hide_id(text, patient_id, span) if study.blind else (text, span)
 
@@ -74,11 +74,11 @@ def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
     ).get(pk=item_id)
     about = {
         "patient": code if study.blind else patient_id,
-        "note_type": _blind(study, patient_id, columns.get("note_type", ""))[0],
+        "note_type": blinded(study, patient_id, columns.get("note_type", ""))[0],
         "study_day": _study_day(day, index_date),
         "note_date": None if study.blind else day.isoformat(),
     }
-    return BlindNote(protocol, patient_id, about, *_blind(study, patient_id, text, (start, end)))
+    return BlindNote(protocol, patient_id, about, *blinded(study, patient_id, text, (start, end)))
 
 
 def _study_day(day: date, index_date: date | None) -> int | None:

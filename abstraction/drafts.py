@@ -1,9 +1,13 @@
 """Editing an outcome. An open review keeps its protocol until a new version is opened."""
 
+import re
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from screening.text.terms import BadTerm, Matcher
+from screening.scorers import rules_of
+from screening.text.cues import CONTEXTS, KINDS, Cues
+from screening.text.rules import RuleSet
 from studies import audit
 from studies.editing import save_changes, tidy_terms
 from studies.importing.fields import note_column
@@ -16,11 +20,7 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
     is_new = outcome.pk is None
     outcome.key = outcome.key.lower()
     outcome.codebook = outcome.codebook.replace("\r\n", "\n").replace("\0", "").strip()
-    outcome.terms = tidy_terms(outcome.terms, "terms")
-    try:
-        Matcher(outcome.terms)
-    except BadTerm as error:
-        raise ValidationError({"terms": str(error)}) from None
+    check_rules(outcome)
     _check_window(outcome)
     outcome.eligible = {
         note_column(column): sorted({" ".join(value.split()) for value in values})
@@ -33,6 +33,35 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
     if changes := save_changes(outcome, ["name", *outcome.choices()]):
         action = "outcome.created" if is_new else "outcome.changed"
         audit.log(outcome.study, action, by=by, outcome=outcome.key, **changes)
+
+
+def check_rules(outcome: Outcome) -> None:
+    """Tidies the terms, concepts, cues and dropped contexts, and names the first mistake."""
+    outcome.terms = tidy_terms(outcome.terms, "terms")
+    outcome.concepts = {
+        name.strip().lstrip("@").lower(): tidy_terms(each, "concepts")
+        for name, each in outcome.concepts.items()
+    }
+    outcome.cues = {
+        kind.strip().lower(): tidy_terms(each, "cues") for kind, each in outcome.cues.items()
+    }
+    tidy_terms([each for synonyms in outcome.concepts.values() for each in synonyms], "concepts")
+    if not all(re.fullmatch(r"[\w-]+", name) and each for name, each in outcome.concepts.items()):
+        raise ValidationError({"concepts": "A concept has a name of one word, and some terms."})
+    for name, given, allowed in (("drop", outcome.drop, CONTEXTS), ("cues", outcome.cues, KINDS)):
+        if not set(given) <= set(allowed):
+            raise ValidationError({name: f"Choose from: {', '.join(allowed)}."})
+    outcome.drop = [name for name in CONTEXTS if name in outcome.drop]
+    checks = {
+        "cues": lambda: outcome.cues and Cues(outcome.cues),
+        "concepts": lambda: RuleSet([], outcome.concepts),
+        "terms": lambda: rules_of(outcome),
+    }
+    for name, check in checks.items():
+        try:
+            check()  # type: ignore[no-untyped-call]
+        except ValueError as error:
+            raise ValidationError({name: str(error)}) from None
 
 
 def _check_window(outcome: Outcome) -> None:

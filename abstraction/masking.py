@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from screening.text.folding import WORD_END, WORD_START, fold
 from screening.text.spans import Span, merged
-from screening.text.terms import WORD_END, WORD_START, fold
 
 ID_MARK = "[id]"
 # A shorter id cannot be told from a dose or a day.

@@ -60,7 +60,11 @@ def differences(outcome: Outcome, current: Protocol) -> list[str]:
     names = [name for name, value in outcome.choices().items() if value != frozen[name]]
     changed = ["window" if name.startswith("window") else name for name in names]
     run = finished_run(outcome)
-    if run and run.pk != current.run_id and not {"terms", "scorer"} & set(changed):
+    if (
+        run
+        and run.pk != current.run_id
+        and not {"terms", "concepts", "cues", "drop", "scorer"} & set(changed)
+    ):
         changed.append("scores")
     if current.charts.filter(obstacle=Basis.DATES_CHANGED).exists():
         changed.append("roster dates")

@@ -31,6 +31,10 @@ def _list_of(kind: type) -> Callable[[Any], bool]:
     return lambda value: type(value) is list and all(type(each) is kind for each in value)
 
 
+def _lists_by_name(value: Any) -> bool:
+    return type(value) is dict and all(map(_list_of(str), value.values()))
+
+
 _TEXT = _Shape('text in "quotes"', lambda value: type(value) is str and "\0" not in value)
 _NUMBER = _Shape("a number", lambda value: type(value) in (int, float) and value == value)
 _WHOLE = _Shape("a whole number", lambda value: type(value) is int)
@@ -54,7 +58,7 @@ _OUTCOME = {
     "window": _Shape("two days, like [0, 30]", lambda v: _list_of(int)(v) and len(v) == 2),
     "eligible": _Shape(
         'like { author_role = ["MD", "NP"] }',
-        lambda value: type(value) is dict and all(map(_TEXTS.fits, value.values())),
+        _lists_by_name,
     ),
     "stop": _TEXT,
     "order": _TEXT,
@@ -62,7 +66,9 @@ _OUTCOME = {
     "threshold": _NUMBER,
     "seed": _WHOLE,
     "double_review": _Shape("0: each passage is read once", lambda value: value == 0),
-    "drop": _Shape("[]: every mention of a term is flagged", lambda value: value == []),
+    "drop": _TEXTS,
+    "concepts": _Shape('like { wheeze = ["wheez*", "rhonchi"] }', _lists_by_name),
+    "cues": _Shape('like { negated = ["sin"] }', _lists_by_name),
 }
 # Commands set these too, so a file that leaves them out leaves them alone.
 _KEPT_UNLESS_GIVEN = {"scorer", "threshold", "seed"}

@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.urls import URLPattern, URLResolver, include, path
 
 from abstraction.views import adjudication, outcomes, review
-from analysis import views as analysis
+from analysis.views import dashboard, exports, workbench
 from chartsift.views import health, importing, overview
 from screening import views as screening
 from studies.views import accounts, jobs, settings, team, tokens
@@ -16,7 +16,8 @@ outcome_pages = [
     path("release/<int:user_id>/", review.release, name="release"),
     path("unsure/", adjudication.unsure, name="unsure"),
     path("unsure/<int:verdict_id>/", adjudication.decide, name="decide"),
-    path("dashboard/", analysis.dashboard, name="dashboard"),
+    path("dashboard/", dashboard.dashboard, name="dashboard"),
+    path("terms/", workbench.workbench, name="workbench"),
 ]
 study_pages: list[URLPattern | URLResolver] = [
     path("", overview.study, name="study"),
@@ -30,7 +31,7 @@ study_pages: list[URLPattern | URLResolver] = [
     path("jobs/", jobs.panel, name="jobs"),
     path("jobs/<int:job_id>/cancel/", jobs.cancel, name="job-cancel"),
     path("jobs/<int:job_id>/resume/", jobs.resume, name="job-resume"),
-    path("exports/", analysis.exports, name="exports"),
+    path("exports/", exports.exports, name="exports"),
     path("new-outcome/", outcomes.edit, name="outcome-new"),
     path("outcomes/<slug:key>/", include(outcome_pages)),
 ]

@@ -8,11 +8,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 from screening.models import NoteScores, Run
 from screening.packing import Scored, pack
 from screening.scorers import recipe_for, scorer_from
+from screening.text.context import NoteText
 from screening.text.passages import cut
 from studies import audit
 from studies.batches import batched, insert_rows
 from studies.jobs import Progress, start_job
-from studies.models import Job, Note, NoteText, Outcome, User
+from studies.models import Job, Note, Outcome, User
 from studies.refusal import Refusal
 
 
@@ -77,16 +78,23 @@ def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
     done = run.scores.count()
     total = done + len(waiting)
 
-    def scored(text: str) -> list[Scored]:
+    def scored(columns: dict[str, str], text: str) -> list[Scored]:
         spans = cut(text)
         return [
-            (*span, score) for span, score in zip(spans, scorer.score(text, spans), strict=True)
+            (*span, score)
+            for span, score in zip(
+                spans,
+                scorer.score(NoteText(text, columns.get("note_type", "")), spans),
+                strict=True,
+            )
         ]
 
     for batch in batched(waiting, lambda note: note[1]):
         yield Progress(f"Screening for {run.outcome.name}", done / total)
-        texts = NoteText.objects.filter(note__in=[note_id for note_id, _ in batch])
-        results = [(pk, scored(text)) for pk, text in texts.values_list("note", "text")]
+        notes = Note.objects.filter(id__in=[note_id for note_id, _ in batch])
+        results = [
+            (pk, scored(*rest)) for pk, *rest in notes.values_list("id", "columns", "body__text")
+        ]
         with transaction.atomic():
             store_scores(run, results)
             Run.objects.filter(pk=run.pk).update(hits=scorer.hits)

@@ -1,13 +1,12 @@
 """What gives passages their scores."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from screening.text import passages
+from screening.text import passages, rules
+from screening.text.context import NoteText
 from screening.text.spans import Span
-from screening.text.terms import Matcher
 from studies.models import Choices
 
 
@@ -15,31 +14,39 @@ class Scorer(Protocol):
     # How often each term has been found so far, if the scorer looks for terms.
     hits: Counter[str]
 
-    def score(self, text: str, spans: Sequence[Span]) -> Sequence[float]:
+    def score(self, note: NoteText, spans: Sequence[Span]) -> Sequence[float]:
         """A score from 0 to 1 for each passage of one note."""
 
 
 class Rules:
-    """1 for a passage that holds any part of a term, else 0."""
+    """1 for a passage in which any term holds, else 0."""
 
-    def __init__(self, terms: Sequence[str]) -> None:
-        self._matcher = Matcher(terms)
+    def __init__(self, rule_set: rules.RuleSet, drop: Sequence[str] = ()) -> None:
+        self._rules, self._drop = rule_set, drop
         self.hits: Counter[str] = Counter()
 
-    def score(self, text: str, spans: Sequence[Span]) -> Sequence[float]:
+    def score(self, note: NoteText, spans: Sequence[Span]) -> Sequence[float]:
         scores = [0.0] * len(spans)
-        for (start, end), term in self._matcher.mentions(text):
-            self.hits[term] += 1
-            n = bisect_right(spans, start, key=lambda span: span[1])
-            while n < len(spans) and spans[n][0] < end:
-                scores[n] = 1.0
-                n += 1
+        for mention in self._rules.mentions(note, spans, self._drop):
+            scores[mention.passage] = 1.0
+            self.hits[mention.term] += 1
         return scores
 
 
+def rules_of(choices: Choices) -> rules.RuleSet:
+    return rules.rules_for(choices.terms, choices.concepts, choices.cues)
+
+
 def recipe_for(choices: Choices) -> dict[str, Any]:
-    return {"terms": sorted(choices.terms), "passages": passages.VERSION}
+    return {
+        "terms": sorted(choices.terms),
+        "concepts": choices.concepts,
+        "cues": choices.cues if choices.drop else {},
+        "drop": choices.drop,
+        "passages": passages.VERSION,
+        "rules": rules.VERSION,
+    }
 
 
 def scorer_from(recipe: dict[str, Any]) -> Scorer:
-    return Rules(recipe["terms"])
+    return Rules(rules.RuleSet(recipe["terms"], recipe["concepts"], recipe["cues"]), recipe["drop"])

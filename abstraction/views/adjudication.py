@@ -57,7 +57,7 @@ def decide(request: HttpRequest, access: Access, key: str, verdict_id: int) -> H
     given = Verdict.objects.filter(item=verdict.item_id).exclude(answer="").order_by("id")
     given = given.exclude(replaced_by__kind=Verdict.Kind.UNDO)
     history = [
-        (name, answer, note.blinded(comment or ""))
+        (name, answer, note.remark(comment or ""))
         for name, answer, comment in given.values_list("user__username", "answer", "comment__text")
     ]
     context = {

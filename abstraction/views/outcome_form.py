@@ -1,43 +1,77 @@
 """The form for an outcome's draft protocol."""
 
-import csv
-import io
+import re
 from typing import Any
 
 from django import forms
 
+from screening.text.cues import CONTEXTS, KINDS
 from studies.models import Outcome
 from studies.views.fields import LinesField
 
+_ITEM = re.compile(r'(?:"[^"]*"|(?<!\S)/(?:\\.|[^/\\])+/|(?<=\d),(?=\d{3}\b)|[^,])+')
 
-class EligibleField(LinesField):
-    """Lines like `author_role: MD, NP`. A value that holds a comma goes in quotation marks."""
+
+class NamedListsField(LinesField):
+    """Lines like `author_role: MD, NP`. A comma in quotes, a pattern or a number stays."""
 
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        lines = io.StringIO()
-        for column, values in value.items():
-            lines.write(f"{column}: ")
-            csv.writer(lines, lineterminator="\n").writerow(values)
-        return lines.getvalue()
+        return "\n".join(
+            f"{name}: {', '.join(map(self.written, each))}" for name, each in value.items()
+        )
+
+    def written(self, value: str) -> str:
+        return value
+
+    def read(self, written: str) -> str:
+        return written
 
     def clean(self, value: Any) -> Any:
-        eligible: dict[str, list[str]] = {}
+        lists: dict[str, list[str]] = {}
         for line in super().clean(value):
-            column, _, listed = line.partition(":")
-            values = next(csv.reader([listed.strip().strip(",")], skipinitialspace=True), [])
+            name, _, listed = line.partition(":")
+            values = [self.read(each.strip()) for each in _ITEM.findall(listed) if each.strip()]
             if not values:
-                raise forms.ValidationError("Write each line like this: author_role: MD, NP")
-            eligible.setdefault(column, []).extend(values)
-        return eligible
+                raise forms.ValidationError("Write each line like this: name: one, two, three")
+            lists.setdefault(name, []).extend(values)
+        return lists
+
+
+class EligibleField(NamedListsField):
+    def written(self, value: str) -> str:
+        return f'"{value}"' if "," in value or not value else value
+
+    def read(self, written: str) -> str:
+        return written.strip('"')
 
 
 class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
     terms = LinesField(
         rows=6,
-        help_text="One word or phrase on each line. Any of them flags a passage, in any case. "
-        "Whole words only, so list each form: fall, falls, fell.",
+        help_text="One word, phrase or query on each line. Any of them flags a passage, in any case. "
+        "Plurals match, and palliat* takes any ending. Try terms shows more.",
+    )
+    drop = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        choices=[(name, name.replace("_", " ").capitalize()) for name in CONTEXTS],
+        label="Do not flag mentions that are",
+        help_text="This saves reading, and can lose events: “does not want CPR” is negated.",
+    )
+    concepts = NamedListsField(
+        rows=2,
+        max_length=200_000,
+        help_text="A name and its synonyms on each line, like wheeze: wheez*, rhonchi. "
+        "A term then says @wheeze.",
+    )
+    cues = NamedListsField(
+        rows=2,
+        max_length=200_000,
+        label="Your own cue words",
+        help_text="Such as negated: sin, ... descartado. The dots stand for the mention. "
+        f"The kinds are {', '.join(KINDS)}.",
     )
     eligible = EligibleField(
         rows=2,
@@ -51,6 +85,7 @@ class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
         model = Outcome
         fields = (
             *("name", "codebook", "terms", "window_start", "window_end", "eligible"),
+            *("drop", "concepts", "cues"),
             *("stop", "order", "scorer", "threshold", "seed"),
         )
         widgets = {"codebook": forms.Textarea({"rows": 8})}

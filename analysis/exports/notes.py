@@ -1,7 +1,6 @@
 """The tables of notes, passages and scores."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from abstraction.models import Protocol
 from analysis.exports import columns as c
@@ -10,18 +9,10 @@ from screening.models import Run
 from screening.packing import unpack
 from screening.runs import finished_run
 from screening.text.passages import cut
-from studies.batches import batched
+from screening.texts import with_text
 from studies.importing.fields import NOTE_LABELS, is_arm
-from studies.models import Import, Note, Outcome, Study
+from studies.models import Import, Outcome, Study
 from studies.refusal import Refusal
-
-
-def _with_text(study: Study, *fields: str) -> Iterator[tuple[Any, ...]]:
-    """A batch at a time, so that neither database sorts or holds all the text."""
-    sizes = study.notes.in_use().order_by("id").values_list("id", "length")
-    for batch in batched(sizes, lambda note: note[1]):
-        rows = Note.objects.filter(id__in=[pk for pk, _ in batch]).order_by("id")
-        yield from rows.values_list(*fields, "body__text")
 
 
 def _without_arms(study: Study, names: list[str]) -> list[str]:
@@ -51,8 +42,8 @@ def notes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     for name in others:
         own = unused_name(name, [*columns, missing])
         columns.append(Column(own, "text", "A column of the notes file"))
-    found = _with_text(
-        study, "patient__external_id", "external_id", "date", "unreadable", "columns"
+    found = with_text(
+        study.notes.in_use(), "patient__external_id", "external_id", "date", "unreadable", "columns"
     )
     rows = (
         (*row, text, *(more.get(name, "") for name in others), unreadable)
@@ -64,7 +55,7 @@ def notes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
 def passages(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     rows = (
         (note_id, start, end, text[start:end])
-        for note_id, text in _with_text(study, "external_id")
+        for note_id, text in with_text(study.notes.in_use(), "external_id")
         for start, end in cut(text)
     )
     return Sheet([c.NOTE_ID, c.START, c.END, Column("text", "text", "The passage")], rows)

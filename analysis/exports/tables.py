@@ -7,7 +7,7 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
-from analysis.exports import formats, inputs, notes, results, work
+from analysis.exports import formats, inputs, mentions, notes, results, work
 from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, dictionary, unused_name
 from analysis.exports.deidentified import deidentified
 from analysis.exports.redcap import for_redcap
@@ -25,6 +25,7 @@ TABLES = {
         Table("notes", "The notes as imported, with their full text.", notes.notes),
         Table("passages", "The notes cut into passages, for your own model.", notes.passages),
         Table("scores", "Each passage's score.", notes.scores),
+        Table("mentions", "Each match of each term, with its context.", mentions.mentions),
         Table("codes", "The imported diagnosis and procedure codes.", inputs.codes),
         Table("labels", "The imported labels.", inputs.labels),
         Table("audit", "Who changed, imported, exported or unblinded what.", work.audit),

@@ -34,6 +34,10 @@ class Choices(models.Model):
 
     codebook = models.TextField(blank=True, max_length=100_000)
     terms = models.JSONField(default=list, blank=True)
+    concepts = models.JSONField(default=dict, blank=True)
+    cues = models.JSONField(default=dict, blank=True)
+    # The contexts in which a match does not count.
+    drop = models.JSONField(default=list, blank=True)
     window_start = models.IntegerField(null=True, blank=True, validators=_WITHIN_A_CENTURY)
     window_end = models.IntegerField(null=True, blank=True, validators=_WITHIN_A_CENTURY)
     eligible = models.JSONField(default=dict, blank=True)

@@ -32,7 +32,7 @@ WHO_MAY = {
         ["study", "review", "api-next", "api-recent", "api-codebook", "api-time"], TEAM
     ),
     **dict.fromkeys(["api-verdict", "api-undo", "api-note"], HOLDER),
-    **dict.fromkeys(["dashboard", "unsure", "decide", "release"], COORDINATOR),
+    **dict.fromkeys(["dashboard", "unsure", "decide", "release", "workbench"], COORDINATOR),
     **dict.fromkeys(["settings", "team", "member", "data", "import", "exports"], ADMIN),
     **dict.fromkeys(["jobs", "job-cancel", "job-resume"], ADMIN),
     **dict.fromkeys(["outcome-new", "outcome", "outcome-delete", "screen", "open"], ADMIN),

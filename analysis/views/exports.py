@@ -1,36 +1,14 @@
-"""The dashboard and the exports page."""
-
 from django import forms
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
-from django.utils import timezone
 
-from abstraction.models import Protocol
 from abstraction.protocols import caveats
 from analysis.exports.downloads import download
 from analysis.exports.formats import FORMATS
 from analysis.exports.tables import TABLES, Export
-from analysis.plots import running_total
-from analysis.progress import PACE_DAYS, Progress
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.views.feedback import errors_shown_in
-
-
-@study_page(Action.MONITOR)
-def dashboard(request: HttpRequest, access: Access, key: str) -> HttpResponse:
-    outcome = access.outcome(key)
-    context: dict[str, object] = {"outcome": outcome}
-    if protocol := Protocol.of(outcome):
-        progress = Progress(protocol)
-        moments = [row.resolved_at for row in progress.rows if row.resolved_at]
-        finished = moments and not progress.statuses["incomplete"]
-        curve = running_total(
-            moments, len(progress.rows), max(moments) if finished else timezone.now()
-        )
-        context |= {"progress": progress, "curve": curve, "pace_days": PACE_DAYS}
-    page = "figures" if request.headers.get("HX-Request") else "page"
-    return render(request, f"dashboard/{page}.html", context)
 
 
 class ExportForm(forms.Form):

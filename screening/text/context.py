@@ -1,0 +1,143 @@
+"""Whether a mention is negated, historical, hypothetical or about another person.
+
+The method is ConText (Harkema et al., J Biomed Inform 2009): a cue word applies to the mentions
+between it and the end of its sentence, or a word that stops it. To that are added forms
+("Fever: no"), lists under a cue ("Denies:"), and the section that the mention is in.
+"""
+
+from functools import cached_property
+
+from screening.text.cues import DATA, UNLIMITED, Cue, Cues, tokens
+from screening.text.folding import fold
+from screening.text.passages import plain_line_ends
+from screening.text.sections import Sections
+from screening.text.sentences import BULLET, Sentences
+
+_NO, _COMPANY = set(DATA["answers"]["no"]), set(DATA["relatives"]["company"])
+_POSSESSIVES = {"her", "his", "their", "patient", "s"}
+_PLURAL_VERBS = {"are", "were", "have", "all", "both"}
+_BY_SECTION = {
+    "family history": "other_person",
+    "past medical history": "historical",
+    "past surgical history": "historical",
+}
+_MOST_LIST_ITEMS, _FURTHEST_BACK = 30, 12
+
+
+class NoteText:
+    """A note, and what has been worked out about it so far."""
+
+    def __init__(self, text: str, note_type: str = "") -> None:
+        self.text, self.note_type = plain_line_ends(text), note_type
+        self.folded = fold(self.text)
+
+    @cached_property
+    def sections(self) -> Sections:
+        return Sections(self.text)
+
+    @cached_property
+    def sentences(self) -> Sentences:
+        return Sentences(self.text, self.folded)
+
+
+def context_of(note: NoteText, start: int, end: int, cues: Cues) -> set[str]:
+    first, last = note.sentences.around(start, end)
+    # The hyphens of "non-tender" and "pain-free" are no dashes.
+    left, right = note.folded[first:start], note.folded[end:last]
+    before = tokens(left[:-1] if left[-1:] == "-" and left[-2:-1].isalnum() else left)
+    after = tokens(right[1:] if right[:1] == "-" and right[1:2].isalnum() else right)
+    if BULLET.match(note.text, first) and (not first or note.text[first - 1] == "\n"):
+        is_dash = before[:1] == ["-"] or (before and before[0].isdigit())
+        before = _lead_of_list(note, first) + before[1 if is_dash else 0 :]
+    found = _from_before(before, cues) | _from_after(after, cues)
+    if _form_says_no(after):
+        found.add("negated")
+    elif after[:2] in ([":", "yes"], ["?", "yes"]):
+        found.discard("negated")
+    if by_section := _BY_SECTION.get(note.sections.at(start).name):
+        found.add(by_section)
+    return found
+
+
+def _lead_of_list(note: NoteText, item: int) -> list[str]:
+    """The line that introduces a list, if it ends in a colon."""
+    for _ in range(_MOST_LIST_ITEMS):
+        line = note.sentences.line_before(item) if item else ""
+        if not BULLET.match(line):
+            return tokens(fold(line.rpartition(". ")[2]))[:-1] if line.endswith(":") else []
+        item = note.text.rfind("\n", max(0, item - 400), item - 1) + 1
+    return []
+
+
+def _is_an_answer(words: list[str]) -> bool:
+    """Whether what follows a colon is a bare no, with at most the form's next label after it."""
+    if not words or words[0] not in _NO:
+        return False
+    return len(words) == 1 or words[1] in (",", "(", ")") or bool({":", "?"} & set(words[2:5]))
+
+
+def _form_says_no(after: list[str]) -> bool:
+    for n, word in enumerate(after[:3]):
+        if word in (":", "?", "-"):
+            return _is_an_answer(after[n + 1 :]) or after[n + 1 :][:2] == ["not", "present"]
+        if word == ",":
+            break
+    return False
+
+
+def _from_before(words: list[str], cues: Cues) -> set[str]:
+    found: set[str] = set()
+    stopped: set[str] = set()
+    depth, label_at = 0, None
+    for start, end, cue in reversed(cues.among(words)):
+        if end - start == 1 and words[start] in "():":
+            if words[start] == ":":
+                label_at = label_at if depth else start
+            else:  # a cue inside closed brackets stays there
+                depth = max(0, depth + (1 if words[start] == ")" else -1))
+            continue
+        # A label starts afresh, unless the cue is that label: "Denies: ...".
+        past_a_label = (
+            label_at is not None
+            and words[end:label_at] not in ([], ["the", "following"])
+            and "following" not in words[end:label_at]
+        )
+        is_an_answer = (
+            start and words[start - 1] in (":", "?") and label_at is not None and label_at > start
+        )
+        if not depth and not past_a_label and not is_an_answer and _is_in_force(words, start, cue):
+            between = words[end:]
+            for context, reach in cue.forwards.items():
+                if context not in stopped and (reach == UNLIMITED or _is_near(between, reach)):
+                    found.add(context)
+        if not depth:
+            stopped |= cue.stops
+    return found
+
+
+def _is_in_force(words: list[str], start: int, cue: Cue) -> bool:
+    earlier = [word for word in words[max(0, start - 4) : start] if word not in _POSSESSIVES]
+    return not (cue.is_relative and earlier and earlier[-1] in _COMPANY)
+
+
+def _is_near(between: list[str], reach: int) -> bool:
+    return len(between) <= reach and "," not in between
+
+
+def _from_after(words: list[str], cues: Cues) -> set[str]:
+    found: set[str] = set()
+    stopped: set[str] = set()
+    for start, _, cue in cues.among(words[: 2 * _FURTHEST_BACK]):
+        between = words[:start]
+        if ":" in between or "(" in between:
+            break
+        # "Rebound, guarding and masses are absent" covers its whole list.
+        is_a_list = not _PLURAL_VERBS.isdisjoint(between[-2:])
+        for context, reach in cue.backwards.items():
+            if context not in stopped and (
+                (is_a_list and reach) or _is_near(between, min(reach, _FURTHEST_BACK))
+            ):
+                found.add(context)
+        stopped |= cue.stops
+        stopped.update(cue.forwards)  # a later cue of that kind belongs to what this one opens
+    return found

@@ -1,0 +1,18 @@
+"""Text in one case and with plain punctuation, at the same offsets."""
+
+from screening.text.passages import plain_line_ends
+
+WORD_START, WORD_END = r"(?<![^\W_])", r"(?![^\W_])"
+
+# Each swaps one character for one.
+_SAME = {"ς": "σ", "’": "'", "‘": "'", "‐": "-", "‑": "-", "–": "-", "µ": "μ"}
+
+
+def fold(text: str) -> str:
+    text = plain_line_ends(text).replace("&nbsp;", " " * len("&nbsp;"))
+    if text.isascii():
+        return text.lower()
+    text = text.replace("İ", "i").lower()  # the only letter that lower() makes longer
+    for odd, plain in _SAME.items():
+        text = text.replace(odd, plain)
+    return text

@@ -1,0 +1,245 @@
+"""Applying a study's queries to a note, passage by passage."""
+
+import json
+import operator
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from screening.text import query as q
+from screening.text.context import NoteText, context_of
+from screening.text.cues import Cues
+from screening.text.folding import fold
+from screening.text.passages import cut
+from screening.text.phrases import Phrase, PhraseFinder
+from screening.text.sections import Section
+from screening.text.spans import Span, merged
+from screening.text.values import value_after
+
+# Raise it when a change to the code or the cue lists changes what is flagged.
+VERSION = 1
+MAX_PATTERNS, MAX_CONCEPT_DEPTH = 100, 5
+
+_COMPARE = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+}
+_WORD = re.compile(r"[^\W_]+(?:['.,][^\W_]+)*")
+
+Leaf = Phrase | q.Pattern
+Hits = dict[Leaf, list[Span]]
+# The matches that make a query hold, or None if it does not.
+Evidence = Collection[Span] | None
+
+
+class Mention(NamedTuple):
+    passage: int
+    start: int
+    end: int
+    term: str
+
+
+class RuleSet:
+    def __init__(
+        self,
+        terms: Iterable[str],
+        concepts: Mapping[str, Sequence[str]] | None = None,
+        cues: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        concepts = concepts or {}
+        self.concepts = {
+            name: q.Either(tuple(q.parse(each, concepts) for each in synonyms))
+            for name, synonyms in concepts.items()
+        }
+        self._own_cues, self._leaves = cues or {}, dict[str, set[Leaf]]()
+        self._heights: dict[str, int] = {}
+        for name in self.concepts:
+            self._leaves_of(q.Concept(name), ())
+        self._terms = [(term, q.parse(term, concepts)) for term in terms]
+        self._terms_with: defaultdict[Leaf, list[int]] = defaultdict(list)
+        for n, (_, node) in enumerate(self._terms):
+            for leaf in self._leaves_of(node, ()):
+                self._terms_with[leaf].append(n)
+        self.phrases = [leaf for leaf in self._terms_with if isinstance(leaf, Phrase)]
+        self._finder = PhraseFinder(self.phrases)
+        self._patterns = [leaf for leaf in self._terms_with if isinstance(leaf, q.Pattern)]
+        if len(self._patterns) > MAX_PATTERNS:
+            raise ValueError(f"The limit is {MAX_PATTERNS} patterns.")
+
+    def _leaves_of(self, node: q.Node, inside: tuple[str, ...]) -> set[Leaf]:
+        if isinstance(node, Phrase | q.Pattern):
+            return {node}
+        if not isinstance(node, q.Concept):
+            return {leaf for child in q.children(node) for leaf in self._leaves_of(child, inside)}
+        if node.name in inside:
+            raise ValueError(f"The concept @{node.name} is defined by itself.")
+        if node.name not in self._leaves and len(inside) < MAX_CONCEPT_DEPTH:
+            self._leaves[node.name] = self._leaves_of(
+                self.concepts[node.name], (*inside, node.name)
+            )
+            self._heights[node.name] = 1 + max(
+                self._heights_under(self.concepts[node.name]), default=0
+            )
+        if self._heights.get(node.name, MAX_CONCEPT_DEPTH + 1) > MAX_CONCEPT_DEPTH:
+            raise ValueError(f"Concepts may be built from others {MAX_CONCEPT_DEPTH} deep at most.")
+        return self._leaves[node.name]
+
+    def _heights_under(self, node: q.Node) -> Iterator[int]:
+        if isinstance(node, q.Concept):
+            yield self._heights[node.name]
+        for child in q.children(node):
+            yield from self._heights_under(child)
+
+    @cached_property
+    def cues(self) -> Cues:
+        return Cues(self._own_cues)
+
+    def context(self, note: NoteText, start: int, end: int) -> set[str]:
+        return context_of(note, start, end, self.cues)
+
+    def _hits(self, note: NoteText, passages: Sequence[Span]) -> dict[int, Hits]:
+        """A match that a cut divides counts in both passages."""
+        hits: defaultdict[int, Hits] = defaultdict(dict)
+        ends = [end for _, end in passages]
+        for phrase, start, end in self._finder.find(note.folded):
+            n = bisect_right(ends, start)
+            while n < len(passages) and passages[n][0] < end:
+                hits[n].setdefault(phrase, []).append((start, end))
+                n += 1
+        flat = note.text.replace("\n", " ") if self._patterns else ""
+        for pattern in self._patterns:
+            search = q.compiled(pattern.source)
+            if "^" in pattern.source or "$" in pattern.source or search.search(flat):
+                for n, (first, last) in enumerate(passages):
+                    for start, end in (match.span() for match in search.finditer(flat[first:last])):
+                        if start < end:
+                            hits[n].setdefault(pattern, []).append((first + start, first + end))
+        return hits
+
+    def highlights(self, text: str) -> list[Span]:
+        """Every word or pattern that any term looks for, whatever the rest of its query says."""
+        hits = self._hits(NoteText(text), cut(text))
+        return merged(span for found in hits.values() for spans in found.values() for span in spans)
+
+    def in_context(
+        self, note: NoteText, passages: Sequence[Span]
+    ) -> Iterator[tuple[tuple[int, int, str], set[str]]]:
+        """Each match of each term, as (start, end, term), with its contexts."""
+        for match in sorted({mention[1:] for mention in self.mentions(note, passages)}):
+            yield match, self.context(note, match[0], match[1])
+
+    def mentions(
+        self, note: NoteText, passages: Sequence[Span], drop: Collection[str] = ()
+    ) -> Iterator[Mention]:
+        """The matches behind each term that holds in a passage. A dropped match is not there."""
+        for n, hits in sorted(self._hits(note, passages).items()):
+            if drop:
+                for leaf, spans in hits.items():
+                    hits[leaf] = [s for s in spans if self.context(note, *s).isdisjoint(drop)]
+            reading = _Reading(self.concepts, note, passages[n], hits)
+            for number in sorted({each for leaf in hits for each in self._terms_with[leaf]}):
+                term, node = self._terms[number]
+                evidence = hits[node] if isinstance(node, Phrase) else reading.holds(node, None)
+                yield from (Mention(n, *span, term) for span in sorted(set(evidence or ())))
+
+
+class _Reading:
+    """One passage's matches, against which queries are weighed."""
+
+    def __init__(
+        self, concepts: Mapping[str, q.Node], note: NoteText, span: Span, hits: Hits
+    ) -> None:
+        self._concepts, self._note, self._span, self._hits = concepts, note, span, hits
+        self._known: dict[tuple[str, Section | None], Evidence] = {}
+
+    def holds(self, node: q.Node, section: Section | None) -> Evidence:
+        """With a section, only the matches in it count."""
+        match node:
+            case Phrase() | q.Pattern():
+                spans = self._hits.get(node, [])
+                return [s for s in spans if not section or self._section(s) == section] or None
+            case q.Concept():
+                if (node.name, section) not in self._known:
+                    self._known[node.name, section] = self.holds(self._concepts[node.name], section)
+                return self._known[node.name, section]
+            case q.Limit():
+                return () if self._is_within(node, section) else None
+            case q.Either():
+                return _union(self.holds(option, section) for option in node.options)
+            case q.Both():
+                if section is None and _names_a_section(node):  # a passage may span several
+                    sections = {self._section(s) for spans in self._hits.values() for s in spans}
+                    return _union(self._both(node, each) for each in sections)
+                return self._both(node, section)
+            case q.Near():
+                one, other = self.holds(node.one, section), self.holds(node.other, section)
+                return self._near(one, other, node.words) if one and other else None
+        found = []
+        for start, end in self.holds(node.of, section) or ():
+            value = value_after(self._note, start, end, percent=node.is_percent)
+            if value and _COMPARE[node.comparison](value[0], node.number):
+                found.append((start, value[1]))
+        return found or None
+
+    def _section(self, span: Span) -> Section:
+        return self._note.sections.at(span[0])
+
+    def _is_within(self, limit: q.Limit, section: Section | None) -> bool:
+        if limit.field == "section":
+            return (section or self._section(self._span)).is_called(limit.words)
+        note_type = " ".join(re.findall(r"[^\W_]+", fold(self._note.note_type)))
+        return f" {limit.words} " in f" {note_type} "
+
+    def _both(self, node: q.Both, section: Section | None) -> Evidence:
+        found = [self.holds(each, section) for each in node.wanted]
+        if None in found or any(self.holds(each, section) is not None for each in node.unwanted):
+            return None
+        return _union(found) or ()
+
+    @cached_property
+    def _word_starts(self) -> list[int]:
+        return [word.start() for word in _WORD.finditer(self._note.folded, *self._span)]
+
+    def _near(self, one: Collection[Span], other: Collection[Span], words: int) -> Evidence:
+        """Neighbours are one word apart."""
+        starts = self._word_starts
+
+        def with_a_partner(own: Collection[Span], partners: Collection[Span]) -> Iterator[Span]:
+            firsts = sorted(bisect_right(starts, start) - 1 for start, _ in partners)
+            lasts = sorted(bisect_left(starts, end) - 1 for _, end in partners)
+            for start, end in own:
+                first, last = bisect_right(starts, start) - 1, bisect_left(starts, end) - 1
+                follows = bisect_right(firsts, last + words) - bisect_right(firsts, last)
+                precedes = bisect_left(lasts, first) - bisect_left(lasts, first - words)
+                if follows or precedes:
+                    yield start, end
+
+        return {*with_a_partner(one, other), *with_a_partner(other, one)} or None
+
+
+def _union(parts: Iterable[Evidence]) -> Evidence:
+    holding = [part for part in parts if part is not None]
+    return {span for part in holding for span in part} if holding else None
+
+
+def _names_a_section(node: q.Node) -> bool:
+    if isinstance(node, q.Limit):
+        return node.field == "section"
+    return any(_names_a_section(child) for child in q.children(node) if not q.finds_words(child))
+
+
+@lru_cache(maxsize=32)
+def _cached(recipe: str) -> RuleSet:
+    return RuleSet(*json.loads(recipe))
+
+
+def rules_for(
+    terms: Sequence[str], concepts: Mapping[str, Any], cues: Mapping[str, Any]
+) -> RuleSet:
+    return _cached(json.dumps([terms, concepts, cues]))
