@@ -60,11 +60,9 @@ def differences(outcome: Outcome, current: Protocol) -> list[str]:
     names = [name for name, value in outcome.choices().items() if value != frozen[name]]
     changed = ["window" if name.startswith("window") else name for name in names]
     run = finished_run(outcome)
-    if (
-        run
-        and run.pk != current.run_id
-        and not {"terms", "concepts", "cues", "drop", "scorer"} & set(changed)
-    ):
+    # With no run yet, a trained scorer has been trained again.
+    is_new = run.pk != current.run_id if run else outcome.scorer == Outcome.Scorer.LINEAR
+    if is_new and not {"terms", "concepts", "cues", "drop", "scorer"} & set(changed):
         changed.append("scores")
     if current.charts.filter(obstacle=Basis.DATES_CHANGED).exists():
         changed.append("roster dates")

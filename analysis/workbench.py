@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from django.db.models import Sum
 
-from abstraction.blinding import blinded, masked
+from abstraction.blinding import blinded
 from abstraction.models import Activity, Verdict
 from screening import suggestions
 from screening.text.context import NoteText
 from screening.text.passages import cut
+from screening.text.phrases import Phrase
 from screening.text.rules import RuleSet, rules_for
-from screening.text.spans import Span
 from screening.texts import with_text
 from studies.batches import batched
 from studies.models import Note, Outcome, Patient
 
-SAMPLE_CHARACTERS = 8_000_000
-# Past this many matches the sample ends with the patient at hand, to keep the answer quick.
+SAMPLE_CHARACTERS = 5_000_000
+# Past this many matches the sample ends early, to keep the answer quick.
 ENOUGH_MATCHES = 4000
 EXAMPLES, _AROUND = 15, 110
 # Lee et al. took 34.3 hours for 7,494 passages.
@@ -45,9 +45,14 @@ class Trial:
     patients: int = 0
     matches: int = 0
     contexts: Counter[str] = field(default_factory=Counter)
+    by_term: Counter[str] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
     misspellings: list[tuple[str, int]] = field(default_factory=list)
     neighbours: list[tuple[str, int]] = field(default_factory=list)
+
+    @property
+    def unmatched(self) -> list[str]:
+        return [term for term, matches in self.by_term.items() if not matches]
 
     def scaled(self, number: int) -> int:
         return round(number * self.patients_in_study / max(1, self.sampled))
@@ -75,12 +80,12 @@ def _sample(outcome: Outcome) -> Iterator[tuple[Patient, list[int]]]:
         notes: dict[int, list[tuple[int, int]]] = {patient.pk: [] for patient in batch}
         windows = {p.pk: outcome.window(p.index_date, p.end_date) for p in batch}
         found = Note.objects.published().filter(patient__in=list(notes))
-        for pk, patient, day, length, columns in found.values_list(
+        for pk, owner, day, length, columns in found.values_list(
             "id", "patient", "date", "length", "columns"
         ):
-            window = windows[patient]
+            window = windows[owner]
             if (not window or window[0] <= day <= window[1]) and outcome.is_eligible(columns):
-                notes[patient].append((pk, length))
+                notes[owner].append((pk, length))
         for patient in batch:
             yield patient, [pk for pk, _ in notes[patient.pk]]
             size += (
@@ -106,61 +111,55 @@ def try_terms(outcome: Outcome, terms: list[str]) -> Trial:
         _pace(outcome),
     )
     trial = Trial(study.patients.filter(enrolled=True).count(), pace or ASSUMED_SECONDS, bool(pace))
-    sample = list(_sample(outcome))
-    wanted = [pk for _, notes in sample for pk in notes]
-    texts = {
-        pk: (text, columns.get("note_type", ""))
-        for ids in batched(wanted)
-        for pk, columns, text in with_text(Note.objects.filter(id__in=ids), "id", "columns")
-    }
-    flagged_texts: list[str] = []
-    for patient, notes in sample:
-        before, shown = trial.passages, len(trial.examples)
-        for pk in notes:
-            note = NoteText(*texts[pk])
-            # Two examples for each patient, so that one chart's copies do not fill the list.
-            room = min(EXAMPLES, shown + 2) - len(trial.examples)
-            flagged_texts += _count(trial, outcome, rules, patient, note, room)
-        trial.sampled, trial.notes = trial.sampled + 1, trial.notes + len(notes)
-        trial.patients += trial.passages > before
+    seen: list[str] = []
+    flagged: set[str] = set()
+    trial.by_term = Counter(dict.fromkeys(terms, 0))
+    for group in batched(_sample(outcome), lambda each: len(each[1]), limit=100):
+        notes = Note.objects.filter(id__in=[pk for _, ids in group for pk in ids])
+        texts = {pk: rest for pk, *rest in with_text(notes, "id", "columns")}
+        for patient, ids in group:
+            before, shown = trial.passages, len(trial.examples)
+            for columns, text in map(texts.__getitem__, ids):
+                # Searched as a reader would see it, or the counts would tell who has a masked word.
+                note_type, text = (
+                    blinded(study, patient.external_id, each)[0]
+                    for each in (columns.get("note_type", ""), text)
+                )
+                # Two examples for each patient, so that one chart's copies do not fill the list.
+                room = min(EXAMPLES, shown + 2) - len(trial.examples)
+                flagged.update(_count(trial, outcome, rules, NoteText(text, note_type), room))
+                seen.append(text)
+            trial.sampled, trial.notes = trial.sampled + 1, trial.notes + len(ids)
+            trial.patients += trial.passages > before
         if trial.matches > ENOUGH_MATCHES:
             break
-    words = suggestions.vocabulary(text for text, _ in texts.values())
+    words = suggestions.vocabulary(seen)
     own = {word.lower() for phrase in rules.phrases for word in phrase.words}
-    nearby = suggestions.vocabulary(set(flagged_texts))
-
-    def unmasked(found: list[tuple[str, int]]) -> list[tuple[str, int]]:
-        hidden = " ".join([*study.mask_terms, *study.arms]).lower()
-        return [(w, n) for w, n in found if masked(study, w)[0] == w and w not in hidden]
-
-    trial.misspellings = unmasked(suggestions.misspellings(rules.phrases, words))
-    trial.neighbours = unmasked(suggestions.neighbours(nearby, words, own))
+    for term in study.mask_terms:  # nor is a slip in a masked word to be offered
+        for near, _ in suggestions.misspellings([Phrase(tuple(term.split()))], words):
+            own.add(near)
+    trial.misspellings = [
+        each for each in suggestions.misspellings(rules.phrases, words) if each[0] not in own
+    ]
+    trial.neighbours = suggestions.neighbours(suggestions.vocabulary(flagged), words, own)
     return trial
 
 
-def _count(
-    trial: Trial, outcome: Outcome, rules: RuleSet, patient: Patient, note: NoteText, room: int
-) -> list[str]:
+def _count(trial: Trial, outcome: Outcome, rules: RuleSet, note: NoteText, room: int) -> list[str]:
     """Adds one note to the trial, and returns its flagged passages."""
     spans = cut(note.text)
-    in_context = list(rules.in_context(note, spans))
-    if not in_context and not outcome.drop:
-        return []
-    flagged = {mention.passage for mention in rules.mentions(note, spans, outcome.drop)}
-    trial.passages, trial.matches = trial.passages + len(flagged), trial.matches + len(in_context)
-    for n, ((start, end, _), contexts) in enumerate(in_context):
+    for n, ((start, end, term), contexts) in enumerate(rules.in_context(note, spans)):
+        trial.matches += 1
+        trial.by_term[term] += 1
         trial.contexts.update(contexts)
-        if n < room and (example := _example(outcome, patient, note, (start, end), contexts)):
-            trial.examples.append(example)
+        if n < room:
+            text, named = note.text, sorted(name.replace("_", " ") for name in contexts)
+            parts = (
+                text[max(0, start - _AROUND) : start],
+                text[start:end],
+                text[end : end + _AROUND],
+            )
+            trial.examples.append(Example(*parts, named, not contexts.isdisjoint(outcome.drop)))
+    flagged = {mention.passage for mention in rules.mentions(note, spans, outcome.drop)}
+    trial.passages += len(flagged)
     return [note.text[slice(*spans[n])] for n in flagged]
-
-
-def _example(
-    outcome: Outcome, patient: Patient, note: NoteText, span: Span, contexts: set[str]
-) -> Example | None:
-    text, (start, end) = blinded(outcome.study, patient.external_id, note.text, span)
-    if start == end:  # the match was a masked word
-        return None
-    before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
-    named = sorted(name.replace("_", " ") for name in contexts)
-    return Example(before, text[start:end], after, named, not contexts.isdisjoint(outcome.drop))

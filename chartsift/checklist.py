@@ -86,11 +86,14 @@ def _outcome_steps(outcome: Outcome, *, has_notes: bool, named: bool) -> Iterato
         yield Step(
             f"Import scores{suffix}", missing == 0, detail, "Import scores", url, False, has_notes
         )
-    elif not outcome.terms:
+    elif outcome.scorer == Outcome.Scorer.LINEAR and not outcome.trained.exists():
+        detail = "The outcome has no trained scorer yet."
+        yield Step(f"Screen the notes{suffix}", False, detail, "Train a scorer", page("train"))
+    elif outcome.scorer == Outcome.Scorer.RULES and not outcome.terms:
         detail = "The outcome has no terms to look for."
         yield Step(f"Screen the notes{suffix}", False, detail, "Add terms", page("outcome"))
     else:
-        detail = detail if run else "Cuts notes into passages, and flags those that hold a term."
+        detail = detail if run else "Cuts notes into passages, and scores each of them."
         can = has_notes and missing != 0
         yield Step(
             f"Screen the notes{suffix}", missing == 0, detail, "Screen", page("screen"), True, can

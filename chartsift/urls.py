@@ -11,6 +11,7 @@ outcome_pages = [
     path("", outcomes.edit, name="outcome"),
     path("delete/", outcomes.delete, name="outcome-delete"),
     path("screen/", screening.screen, name="screen"),
+    path("train/", screening.train, name="train"),
     path("open/", outcomes.open_review, name="open"),
     path("review/", review.review, name="review"),
     path("release/<int:user_id>/", review.release, name="release"),

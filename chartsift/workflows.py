@@ -10,6 +10,7 @@ from abstraction.protocols import differences, draft_protocol, fingerprint, free
 from abstraction.withdrawal import withdraw
 from screening.imported import discard_empty_runs, import_scores
 from screening.runs import finished_run, run_to_continue, screen, unscreened
+from screening.training import train
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
 from studies.importing.kinds.labels import import_labels
@@ -124,6 +125,10 @@ def _screen(job: Job) -> Work:
     return message
 
 
+def _train(job: Job) -> Work:
+    return train(outcome=job.study.outcomes.get(key=job.options["outcome"]), by=job.by)
+
+
 def _open(job: Job) -> Work:
     outcome = job.study.outcomes.get(key=job.options["outcome"])
     protocol = Protocol.of(outcome)
@@ -146,6 +151,7 @@ def _open(job: Job) -> Work:
 HANDLERS: Handlers = {
     Job.Kind.IMPORT: _import,
     Job.Kind.SCREEN: _screen,
+    Job.Kind.TRAIN: _train,
     Job.Kind.OPEN: _open,
     Job.Kind.UPDATE: _update,
     Job.Kind.WITHDRAW: _withdraw,

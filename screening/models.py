@@ -1,6 +1,18 @@
 from django.db import models
 
-from studies.models import Choices, Import, Note, Outcome
+from studies.models import Choices, Import, Note, Outcome, Patient
+
+
+class TrainedModel(models.Model):
+    """A stored row never changes, so its number says what produced a run's scores."""
+
+    outcome = models.ForeignKey(Outcome, models.CASCADE, related_name="trained")
+    scorer = models.CharField(max_length=20, choices=Choices.Scorer)
+    created_at = models.DateTimeField(auto_now_add=True)
+    # Results on held-out patients. Empty for a model that was loaded from a file.
+    report = models.JSONField()
+    patients = models.ManyToManyField(Patient, related_name="+")
+    content = models.BinaryField()
 
 
 class Run(models.Model):

@@ -32,6 +32,8 @@ def finished_run(outcome: Outcome) -> Run | None:
 def check_can_screen(outcome: Outcome) -> None:
     if outcome.scorer == Outcome.Scorer.RULES and not outcome.terms:
         raise Refusal(f"'{outcome.name}' has no terms. Add some, or import your model's scores.")
+    if outcome.scorer == Outcome.Scorer.LINEAR and not outcome.trained.exists():
+        raise Refusal(f"'{outcome.name}' uses a trained scorer, but has none. Train it first.")
     if not outcome.study.notes.in_use().exists():
         raise Refusal("There are no notes to screen. Import notes of the study's patients first.")
     if outcome.scorer == Outcome.Scorer.IMPORTED and not finished_run(outcome):
@@ -72,39 +74,36 @@ def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
     """Scores every note that the run lacks, then makes the run visible."""
     if run.scorer == Outcome.Scorer.IMPORTED:
         return
+    waiting = list(unscreened(run).order_by("id").values_list("id", "length"))
+    if run.published and not waiting:
+        return
     scorer = scorer_from(run.recipe)
     scorer.hits.update(Run.objects.get(pk=run.pk).hits)
-    waiting = list(unscreened(run).order_by("id").values_list("id", "length"))
     done = run.scores.count()
     total = done + len(waiting)
-
-    def scored(columns: dict[str, str], text: str) -> list[Scored]:
-        spans = cut(text)
-        return [
-            (*span, score)
-            for span, score in zip(
-                spans,
-                scorer.score(NoteText(text, columns.get("note_type", "")), spans),
-                strict=True,
-            )
-        ]
 
     for batch in batched(waiting, lambda note: note[1]):
         yield Progress(f"Screening for {run.outcome.name}", done / total)
         notes = Note.objects.filter(id__in=[note_id for note_id, _ in batch])
+        rows = list(notes.values_list("id", "columns", "body__text"))
+        cut_notes = [
+            (NoteText(text, columns.get("note_type", "")), cut(text)) for _, columns, text in rows
+        ]
         results = [
-            (pk, scored(*rest)) for pk, *rest in notes.values_list("id", "columns", "body__text")
+            (row[0], [(*span, score) for span, score in zip(spans, scores, strict=True)])
+            for row, (_, spans), scores in zip(
+                rows, cut_notes, scorer.score(cut_notes), strict=True
+            )
         ]
         with transaction.atomic():
             store_scores(run, results)
             Run.objects.filter(pk=run.pk).update(hits=scorer.hits)
         done += len(batch)
-    if waiting or not run.published:
-        with transaction.atomic():
-            run.published = True
-            run.save(update_fields=["published"])
-            details = {"outcome": run.outcome.key, "run": run.pk, "notes": len(waiting)}
-            audit.log(run.outcome.study, "screened", by=by, **details)
+    with transaction.atomic():
+        run.published = True
+        run.save(update_fields=["published"])
+        details = {"outcome": run.outcome.key, "run": run.pk, "notes": len(waiting)}
+        audit.log(run.outcome.study, "screened", by=by, **details)
 
 
 def start_screening(*, outcome: Outcome, by: User | None) -> Job:

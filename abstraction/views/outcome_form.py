@@ -9,11 +9,13 @@ from screening.text.cues import CONTEXTS, KINDS
 from studies.models import Outcome
 from studies.views.fields import LinesField
 
-_ITEM = re.compile(r'(?:"[^"]*"|(?<!\S)/(?:\\.|[^/\\])+/|(?<=\d),(?=\d{3}\b)|[^,])+')
+_ITEM = re.compile(
+    r'(?:["“][^"”]*["”]|(?<![^\s(])/(?:\\.|[^/\\])+/|[<>=]\s*\d{1,3}(?:,\d{3})+|[^,])+'
+)
 
 
 class NamedListsField(LinesField):
-    """Lines like `author_role: MD, NP`. A comma in quotes, a pattern or a number stays."""
+    """Lines like `author_role: MD, NP`. A comma in quotes, a pattern or a comparison stays."""
 
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, dict):
@@ -50,7 +52,7 @@ class EligibleField(NamedListsField):
 class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
     terms = LinesField(
         rows=6,
-        help_text="One word, phrase or query on each line. Any of them flags a passage, in any case. "
+        help_text="One word, phrase or query on each line. Any of them flags a passage. "
         "Plurals match, and palliat* takes any ending. Try terms shows more.",
     )
     drop = forms.MultipleChoiceField(

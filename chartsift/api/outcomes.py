@@ -14,6 +14,7 @@ from analysis.progress import Progress
 from chartsift.api.base import View
 from chartsift.api.jobs import STARTS_A_JOB, accepted
 from screening.runs import start_screening
+from screening.training import start_training
 from studies.permissions import Action
 from studies.refusal import Refusal
 from studies.views.bodies import checked
@@ -25,6 +26,14 @@ class Screen(View):
         """Scores the notes that are not scored yet."""
         access = self.access()
         return accepted(start_screening(outcome=access.outcome(key), by=access.user))
+
+
+class Train(View):
+    @extend_schema(request=None, responses=STARTS_A_JOB)
+    def post(self, request: Request, slug: str, key: str) -> Response:
+        """Trains the linear scorer on the outcome's labels, and makes it the outcome's."""
+        access = self.access()
+        return accepted(start_training(outcome=access.outcome(key), by=access.user))
 
 
 class Reread(serializers.Serializer[Any]):

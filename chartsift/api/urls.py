@@ -6,6 +6,7 @@ from chartsift.api import exports, imports, jobs, outcomes, studies
 
 outcome = [
     path("screen/", outcomes.Screen.as_view(), name="api-screen"),
+    path("train/", outcomes.Train.as_view(), name="api-train"),
     path("open/", outcomes.Open.as_view(), name="api-open"),
     path("progress/", outcomes.ReviewProgress.as_view(), name="api-progress"),
     path("next/", review.next_assignment, name="api-next"),

@@ -20,6 +20,7 @@ COMMANDS = {
     "user": ("setup", "Add people to a study."),
     "import": ("importing", "Import a roster, notes, codes, labels or scores."),
     "withdraw": ("importing", "Take back an import that has not been reviewed."),
+    "train": ("training", "Train a scorer on imported labels."),
     "screen": ("reviewing", "Cut notes into passages and score them."),
     "open": ("reviewing", "Freeze the protocol and fill the queue."),
     "export": ("exporting", "Write a table to a file."),

@@ -14,8 +14,10 @@ from screening.text.sections import Sections
 from screening.text.sentences import BULLET, Sentences
 
 _NO, _COMPANY = set(DATA["answers"]["no"]), set(DATA["relatives"]["company"])
+_UNSEEN = ("seen", "identified", "noted", "present", "reported")
 _POSSESSIVES = {"her", "his", "their", "patient", "s"}
 _PLURAL_VERBS = {"are", "were", "have", "all", "both"}
+_NOW = {"today", "tonight", "yesterday", "overnight", "morning"}
 _BY_SECTION = {
     "family history": "other_person",
     "past medical history": "historical",
@@ -29,7 +31,10 @@ class NoteText:
 
     def __init__(self, text: str, note_type: str = "") -> None:
         self.text, self.note_type = plain_line_ends(text), note_type
-        self.folded = fold(self.text)
+
+    @cached_property
+    def folded(self) -> str:
+        return fold(self.text)
 
     @cached_property
     def sections(self) -> Sections:
@@ -49,12 +54,21 @@ def context_of(note: NoteText, start: int, end: int, cues: Cues) -> set[str]:
     if BULLET.match(note.text, first) and (not first or note.text[first - 1] == "\n"):
         is_dash = before[:1] == ["-"] or (before and before[0].isdigit())
         before = _lead_of_list(note, first) + before[1 if is_dash else 0 :]
-    found = _from_before(before, cues) | _from_after(after, cues)
+    found = set() if cues.forward_words.isdisjoint(before) else _from_before(before, cues)
+    if not cues.backward_words.isdisjoint(after):
+        found |= _from_after(after, cues)
     if _form_says_no(after):
         found.add("negated")
-    elif after[:2] in ([":", "yes"], ["?", "yes"]):
+    elif (
+        after[:2] == ["?", "yes"]
+        or after[:1] == [":"]
+        or (after == ["present"] and before[-1:] == [","])
+    ):
         found.discard("negated")
-    if by_section := _BY_SECTION.get(note.sections.at(start).name):
+    if not _NOW.isdisjoint(after[:3]):
+        found.discard("historical")
+    by_section = _BY_SECTION.get(note.sections.at(start).name)
+    if by_section and note.sections.surely_in(start) and _NOW.isdisjoint(before + after):
         found.add(by_section)
     return found
 
@@ -73,14 +87,17 @@ def _is_an_answer(words: list[str]) -> bool:
     """Whether what follows a colon is a bare no, with at most the form's next label after it."""
     if not words or words[0] not in _NO:
         return False
-    return len(words) == 1 or words[1] in (",", "(", ")") or bool({":", "?"} & set(words[2:5]))
+    is_next_label = bool({":", "?"} & set(words[2:5])) and "," not in words[2:5]
+    return len(words) == 1 or words[1] in (",", "(", ")", *_UNSEEN) or is_next_label
 
 
 def _form_says_no(after: list[str]) -> bool:
     for n, word in enumerate(after[:3]):
         if word in (":", "?", "-"):
-            return _is_an_answer(after[n + 1 :]) or after[n + 1 :][:2] == ["not", "present"]
-        if word == ",":
+            return _is_an_answer(after[n + 1 :]) or (
+                after[n + 1 : n + 2] == ["not"] and after[-1] in _UNSEEN
+            )
+        if word in (",", "relief", "control"):
             break
     return False
 
@@ -129,7 +146,7 @@ def _from_after(words: list[str], cues: Cues) -> set[str]:
     stopped: set[str] = set()
     for start, _, cue in cues.among(words[: 2 * _FURTHEST_BACK]):
         between = words[:start]
-        if ":" in between or "(" in between:
+        if ":" in between or "(" in between or between[-1:] == ["with"]:
             break
         # "Rebound, guarding and masses are absent" covers its whole list.
         is_a_list = not _PLURAL_VERBS.isdisjoint(between[-2:])

@@ -68,6 +68,13 @@ class Cues:
             self._cue(mark)
         for kind, phrases in own.items():
             self._add(kind, phrases)
+        # Unless a cue's longest word is there, the cue is not.
+        self.backward_words = {
+            max(words, key=len) for words, cue in self._cues.items() if cue.backwards
+        }
+        self.forward_words = {
+            max(words, key=len) for words, cue in self._cues.items() if cue.forwards
+        }
         self._lengths: dict[str, list[int]] = {}
         for words in sorted(self._cues, key=len, reverse=True):
             lengths = self._lengths.setdefault(words[0], [])
@@ -95,8 +102,10 @@ class Cues:
     def among(self, words: list[str]) -> list[tuple[int, int, Cue]]:
         """The longest cue at each place, from left to right."""
         found, end, lengths, cues = [], 0, self._lengths, self._cues
-        for start in [n for n, word in enumerate(words) if word in lengths]:
-            for length in lengths[words[start]] if start >= end else ():
+        for start, word in enumerate(words):
+            if word not in lengths or start < end:
+                continue
+            for length in lengths[word]:
                 phrase = tuple(words[start : start + length])
                 if phrase in cues:
                     end = start + len(phrase)

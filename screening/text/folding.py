@@ -1,4 +1,7 @@
-"""Text in one case and with plain punctuation, at the same offsets."""
+"""Text in one case and with plain letters and punctuation, at the same offsets."""
+
+import re
+import unicodedata
 
 from screening.text.passages import plain_line_ends
 
@@ -6,6 +9,7 @@ WORD_START, WORD_END = r"(?<![^\W_])", r"(?![^\W_])"
 
 # Each swaps one character for one.
 _SAME = {"ς": "σ", "’": "'", "‘": "'", "‐": "-", "‑": "-", "–": "-", "µ": "μ"}
+_ACCENTED = re.compile("[à-ž]")
 
 
 def fold(text: str) -> str:
@@ -15,4 +19,4 @@ def fold(text: str) -> str:
     text = text.replace("İ", "i").lower()  # the only letter that lower() makes longer
     for odd, plain in _SAME.items():
         text = text.replace(odd, plain)
-    return text
+    return _ACCENTED.sub(lambda letter: unicodedata.normalize("NFD", letter[0])[0], text)

@@ -13,9 +13,17 @@ from screening.text.folding import WORD_END, WORD_START, fold
 # Between two words: spaces and at most one line end. A blank line ends the passage.
 _WRAP = r"[^\S\n]*+\n?+[^\S\n]*+"
 _SPACE, _ANY_GAP = rf"(?=\s){_WRAP}", rf"[^\S\n]*+-?+{_WRAP}"
-# A word this long also matches when written as two: followup, follow-up.
+# A word this long also matches when written as two, a shorter one only with a hyphen.
 _SPLITTABLE = 6
-_LATIN = (("is", "es"), ("us", "i"), ("um", "a"), ("a", "ae"), ("ex", "ices"), ("ix", "ices"))
+_LONGEST_ABBREVIATION = 4
+_ENDINGS = (
+    *(("y", "ies"), ("lf", "lves"), ("us", "uses"), ("is", "es"), ("us", "i")),
+    *(("um", "a"), ("a", "ae"), ("ex", "ices"), ("ix", "ices")),
+)
+# Where a typed phrase divides into words: also between a letter and a digit, as in 5mg.
+_JOINT = re.compile(
+    r"((?<=\w)(?:['’][sS]|\.)? | |(?<=\w)[-‐‑–/](?=\w)|(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d))"
+)
 _LETTERS_ONLY = bytes(n if chr(n).isascii() and chr(n).isalnum() else ord(" ") for n in range(256))
 
 
@@ -24,44 +32,47 @@ class Phrase(NamedTuple):
     literal: bool = False
 
 
-def _forms(word: str, *, is_abbreviation: bool) -> set[str]:
+def _forms(typed: str) -> set[str]:
     """The word with its likely singular and plural. A form that is no word does no harm."""
+    word = fold(typed)
     forms = {word}
+    if (
+        re.fullmatch("[A-Z]{2,}s?", typed) and len(typed) <= _LONGEST_ABBREVIATION
+    ):  # AIDS is not aid
+        return {word, word[:-1] if typed.endswith("s") else word + "s"}
     if len(word) < 3 or not word[-2:].isalpha():
         return forms
-    if re.search("[^aeiou]y$", word):
-        forms.add(word[:-1] + "ies")
     forms.add(word + ("es" if word.endswith(("s", "x", "z", "ch", "sh")) else "s"))
-    if is_abbreviation:  # AIDS is not aid
-        return forms
     if re.search("[^sui]s$", word) and len(word) > 3:
-        forms.add(word[:-3] + "y" if word.endswith("ies") else word[:-1])
         forms.add(word[:-2] if re.search("(?:ss|x|z|ch|sh)es$", word) else word[:-1])
-    if len(word) > 5:
-        for one, many in (*_LATIN, *(pair[::-1] for pair in _LATIN[:2])):
-            if word.endswith(one):
-                forms.add(word.removesuffix(one) + many)
+        forms.add(word[:-1])
+    for one, many in _ENDINGS:
+        for has, gets in ((one, many), (many, one)):
+            if word.endswith(has) and len(word) - len(has) >= (2 if one == "lf" else 3) + (
+                one in ("a", "is")
+            ):
+                forms.add(word.removesuffix(has) + gets)
     return forms
 
 
-def _word(typed: str) -> tuple[str, str]:
-    """What every form of the word starts with, and the pattern of them all."""
-    word = fold(typed)
-    if word.endswith("*"):
-        stem, endings = word[:-1], r"[^\W_]*+"
+def _word(typed: str) -> tuple[list[str], str]:
+    """The ways that the word can begin, and the pattern of all its forms."""
+    if typed.endswith("*"):
+        stem, endings = fold(typed[:-1]), r"[^\W_]*+"
     else:
-        forms = _forms(word, is_abbreviation=typed.isupper())
+        forms = _forms(typed)
         stem = commonprefix(list(forms))  # noqa: RUF071
-        endings = (
-            f"(?:{'|'.join(sorted((re.escape(f[len(stem) :]) for f in forms), reverse=True))})"
-        )
-    spellings = [re.escape(stem), *(f"{head}[- \\n]{tail}" for head, tail in _splits(stem))]
-    return stem, f"(?:{'|'.join(spellings)}){endings}"
-
-
-def _splits(stem: str) -> list[tuple[str, str]]:
-    can = len(stem) >= _SPLITTABLE and stem.isalpha()
-    return [(stem[:n], stem[n:]) for n in range(2, len(stem) - 1)] if can else []
+        tails = sorted((re.escape(form[len(stem) :]) for form in forms), reverse=True)
+        endings = f"(?:{'|'.join(tails)})"
+    starts, spellings = [stem], [re.escape(stem)]
+    is_long = len(typed.rstrip("*")) >= _SPLITTABLE
+    for n in range(1, len(stem)) if len(typed) > 3 and stem.isalpha() else ():
+        gap = rf"(?=[\s-]){_ANY_GAP}" if is_long and 1 < n < len(typed) - 1 else "-"
+        spellings.append(stem[:n] + gap + stem[n:])
+        starts += [
+            stem[:n] + " " * width + stem[n:] for width in ((1,) if gap == "-" else (1, 2, 3))
+        ]
+    return starts, f"(?:{'|'.join(spellings)}){endings}"
 
 
 def _compile(phrase: Phrase) -> tuple[list[str], re.Pattern[str]]:
@@ -70,16 +81,28 @@ def _compile(phrase: Phrase) -> tuple[list[str], re.Pattern[str]]:
         words = [fold(word) for word in phrase.words]
         starts, body = words[:1], _SPACE.join(map(re.escape, words))
     else:
-        words = [part for word in phrase.words for part in re.split(r"(?<=\w)[-‐‑–](?=\w)", word)]
-        stems, patterns = zip(*map(_word, words), strict=True)
-        starts, body = [stems[0], *map(" ".join, _splits(stems[0]))], patterns[0]
-        for before, pattern in zip(words, patterns[1:], strict=False):
-            # Words may be run together, but not numbers: "1 2" is not "12".
-            apart = r"(?=[\s-])" if before[-1] in "0123456789*" or len(before) == 1 else ""
-            body += apart + _ANY_GAP + pattern
-    before = WORD_START if words[0][0].isalnum() else ""
-    after = WORD_END if words[-1][-1].isalnum() else ""
-    return starts, re.compile(before + body + after)
+        pieces = _JOINT.split(re.sub(r"(?<=\w)(?:['’][sS]|\.)$", "", " ".join(phrase.words)))
+        words, (starts, body) = pieces[::2], _word(pieces[0])
+        for before, joint, word in zip(words, pieces[1::2], words[1:], strict=False):
+            body += _gap(before, joint, word) + _word(word)[1]
+    first = WORD_START if words[0][:1].isalnum() else ""
+    last = WORD_END if words[-1][-1:].isalnum() else ""
+    return starts, re.compile(first + body + last)
+
+
+def _gap(before: str, joint: str, after: str) -> str:
+    """What may stand between two words, given what was typed there."""
+    if "/" in joint:
+        return rf"(?=[\s/-])[^\S\n]*+[/-]?+{_WRAP}"
+    ending = (
+        r"\.?" if "." in joint or len(before) == 1 else "(?:'s?)?" if before[-1:].isalpha() else ""
+    )
+    # Words may be run together, but "1 2" is not "12", and "a lot" is not "alot".
+    numbers = before[-1:].isdigit() and after[:1].isdigit()
+    apart = (
+        numbers or before.endswith("*") or (len(before) == 1 and before.isalpha() and joint == " ")
+    )
+    return (r"(?=[\s.-])" if apart else "") + ("" if numbers else ending) + _ANY_GAP
 
 
 def _letters(text: str) -> bytes:
@@ -95,7 +118,7 @@ class PhraseFinder:
         self._elsewhere: list[tuple[Phrase, re.Pattern[str]]] = []
         for phrase in phrases:
             starts, pattern = _compile(phrase)
-            if starts[0][0].isalnum() and starts[0][0].isascii():
+            if starts[0][:1].isalnum() and starts[0][0].isascii():
                 for start in starts:
                     by_start[b" " + _letters(start)].append((phrase, pattern))
             else:

@@ -70,7 +70,7 @@ _TOKEN = re.compile(
         (?P<bracket>[()])
       | ["“”](?P<literal>[^"“”]*)["“”]
       | /(?P<pattern>(?:\\.|[^/\\])+)/(?![^\s)])
-      | (?P<limit>(?i:section|type)):\s*(?:["“”](?P<quoted>[^"“”]*)["“”]|(?P<bare>[^\s()"“”]+))
+      | (?P<limit>(?i:section|type)):(?:["“”](?P<quoted>[^"“”]*)["“”]|(?P<bare>[^\s()"“”]+))
       | (?P<near>NEAR/(?P<n>\d+)
           | (?:WITHIN\s+(?P<m>\d+)(?i:\s+words?)?|within\s+(?P<k>\d+)\s+words?)(?i:\s+of)?
         )(?![^\s("“])
@@ -108,7 +108,7 @@ def compiled(source: str) -> Any:
     options = re2.Options()
     options.case_sensitive, options.log_errors, options.max_mem = False, False, 2**21
     options.never_capture = True
-    return re2.compile(source, options)
+    return re2.compile(re.sub("[^\0-\x7f]+", lambda letters: fold(letters[0]), source), options)
 
 
 class _Parser:
@@ -217,6 +217,8 @@ class _Parser:
                 self._fail("This bracket is not closed", at)
             return node
         if token := self._take("literal"):
+            if re.search(r"\w\w\*$", token.text) and not re.search("[()]", token.text):
+                self._fail("Inside quotes, * is only a star. Leave the quotes off", at)
             return self._phrase(token.text.split(), at, literal=True)
         if token := self._take("pattern"):
             return self._pattern(token.text, at)
@@ -248,6 +250,10 @@ class _Parser:
             )
         if "*" in word and not re.fullmatch(r"[^*]*[^\W_]{2}\*", word):
             self._fail("A * goes at the end of a word, after at least two letters", self._at - 1)
+        if re.match(r"(?i)near/\d|&+$|-[a-z]|['‘][a-z]|\w+\?\w", word):
+            self._fail(
+                'Use AND, OR, NOT, WITHIN and * in a query, and "double quotes"', self._at - 1
+            )
         if re.match(r"/.|(?i:section|type):$|@$", word):
             self._fail("This pattern, limit or concept is not finished", self._at - 1)
         return word

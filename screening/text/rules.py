@@ -15,9 +15,9 @@ from screening.text.cues import Cues
 from screening.text.folding import fold
 from screening.text.passages import cut
 from screening.text.phrases import Phrase, PhraseFinder
-from screening.text.sections import Section
+from screening.text.sections import Section, starts_words
 from screening.text.spans import Span, merged
-from screening.text.values import value_after
+from screening.text.values import values_after
 
 # Raise it when a change to the code or the cue lists changes what is flagged.
 VERSION = 1
@@ -31,6 +31,9 @@ _COMPARE = {
     "=": operator.eq,
 }
 _WORD = re.compile(r"[^\W_]+(?:['.,][^\W_]+)*")
+
+_KEPT = re.compile(r"\S|\s+")
+_PAST_A_CUT = 200
 
 Leaf = Phrase | q.Pattern
 Hits = dict[Leaf, list[Span]]
@@ -112,15 +115,34 @@ class RuleSet:
             while n < len(passages) and passages[n][0] < end:
                 hits[n].setdefault(phrase, []).append((start, end))
                 n += 1
-        flat = note.text.replace("\n", " ") if self._patterns else ""
-        for pattern in self._patterns:
-            search = q.compiled(pattern.source)
-            if "^" in pattern.source or "$" in pattern.source or search.search(flat):
-                for n, (first, last) in enumerate(passages):
-                    for start, end in (match.span() for match in search.finditer(flat[first:last])):
-                        if start < end:
-                            hits[n].setdefault(pattern, []).append((first + start, first + end))
+        if self._patterns:
+            self._add_patterns(note, passages, hits)
         return hits
+
+    def _add_patterns(
+        self, note: NoteText, passages: Sequence[Span], hits: defaultdict[int, Hits]
+    ) -> None:
+        """By passage, so that no pattern can take long. A run of white space is one space."""
+        whole = " ".join(note.folded.split())
+        patterns = [
+            p
+            for p in self._patterns
+            if re.search("[$^]", p.source) or q.compiled(p.source).search(whole)
+        ]
+        for n, (first, last) in enumerate(passages) if patterns else ():
+            # Where a cut divides a paragraph, a match may run on past it.
+            goes_on = n + 1 < len(passages) and note.text.count("\n", last, passages[n + 1][0]) < 2
+            places = [
+                m.start()
+                for m in _KEPT.finditer(note.folded, first, last + (_PAST_A_CUT if goes_on else 0))
+            ]
+            flat = "".join(" " if note.folded[at].isspace() else note.folded[at] for at in places)
+            for pattern in patterns:
+                for start, end in (
+                    match.span() for match in q.compiled(pattern.source).finditer(flat)
+                ):
+                    if start < end and places[start] < last:
+                        hits[n].setdefault(pattern, []).append((places[start], places[end - 1] + 1))
 
     def highlights(self, text: str) -> list[Span]:
         """Every word or pattern that any term looks for, whatever the rest of its query says."""
@@ -182,9 +204,9 @@ class _Reading:
                 return self._near(one, other, node.words) if one and other else None
         found = []
         for start, end in self.holds(node.of, section) or ():
-            value = value_after(self._note, start, end, percent=node.is_percent)
-            if value and _COMPARE[node.comparison](value[0], node.number):
-                found.append((start, value[1]))
+            values, last = values_after(self._note, start, end, percent=node.is_percent)
+            if any(_COMPARE[node.comparison](value, node.number) for value in values):
+                found.append((start, last))
         return found or None
 
     def _section(self, span: Span) -> Section:
@@ -193,8 +215,7 @@ class _Reading:
     def _is_within(self, limit: q.Limit, section: Section | None) -> bool:
         if limit.field == "section":
             return (section or self._section(self._span)).is_called(limit.words)
-        note_type = " ".join(re.findall(r"[^\W_]+", fold(self._note.note_type)))
-        return f" {limit.words} " in f" {note_type} "
+        return starts_words(limit.words, fold(self._note.note_type))
 
     def _both(self, node: q.Both, section: Section | None) -> Evidence:
         found = [self.holds(each, section) for each in node.wanted]

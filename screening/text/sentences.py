@@ -8,11 +8,11 @@ from screening.text.spans import Span
 # However long a sentence runs, a mention's context is no further off than this.
 REACH = 600
 
-_NOT_AN_END = ("dr", "mr", "mrs", "ms", "vs", "approx", "st", "pt")
+_NOT_AN_END = ("dr", "mr", "mrs", "ms", "vs", "approx", "st")
 _STOP = re.compile(
-    r"[.!;](?=\s)"
+    r"[.!;\n](?:(?<=\n)|(?=\s|[a-z]{3})"
     + "".join(rf"(?<!\b{word}\.)" for word in _NOT_AN_END)
-    + r"(?<!\b[a-z]\.)(?<!\n\d\.)|\n"
+    + r"(?<!\.[a-z]\.)(?<!\n\d\.))"
 )
 BULLET = re.compile(r"[ \t]*+(?:[-*•·]|\(?\d\d?[.)]\s|\[.?\]|[☐☑☒])")
 _LABEL = re.compile(r"[ \t]*+[A-Z][\w/&' -]{0,40}[:?]")
@@ -41,7 +41,12 @@ class Sentences:
 
     def _is_an_end(self, after: int) -> bool:
         if self._text[after - 1] != "\n":
-            return True
+            # "C. diff" goes on, and "hepatitis B. Pneumonia" does not.
+            is_initial = (
+                self._text[after - 1] == "."
+                and not self._text[max(0, after - 3) : after - 2].strip()
+            )
+            return not is_initial or self._text[after : after + 3].lstrip()[:1].isupper()
         if after not in self._ends:
             self._ends[after] = not self._is_a_wrap(after)
         return self._ends[after]
@@ -65,6 +70,6 @@ class Sentences:
         if line[-1] in ":?":
             return True
         if following[0].islower():
-            return len(line) > _SHORT_LINE or not line[0].islower()
+            return len(line) > _SHORT_LINE or not (line[0].islower() or line.startswith("No "))
         # A capital after a full line may start a name, an abbreviation or a new statement.
         return len(line) > _FULL_LINE and not (following[0].isupper() and following[1:2].islower())

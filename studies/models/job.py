@@ -11,6 +11,7 @@ class Job(models.Model):
     class Kind(models.TextChoices):
         IMPORT = "import", "Importing"
         SCREEN = "screen", "Screening"
+        TRAIN = "train", "Training"
         OPEN = "open", "Opening the review"
         WITHDRAW = "withdraw", "Withdrawing an import"
         UPDATE = "update", "Bringing the review up to date"

@@ -30,6 +30,7 @@ class Choices(models.Model):
 
     class Scorer(models.TextChoices):
         RULES = "rules", "The terms above"
+        LINEAR = "linear", "A scorer trained on labels"
         IMPORTED = "imported", "Scores imported from your own model"
 
     codebook = models.TextField(blank=True, max_length=100_000)

@@ -50,3 +50,9 @@ def test_the_page_shows_no_id_or_masked_word_and_only_an_admin_saves(trial):
     assert "at the mark" in browser.post(URL, {"terms": "(a"}).text
     assert browser.post(URL, {"terms": "other", "save": ""}).status_code == 403
     assert trial.outcome.terms == ["hospice"]
+
+
+@pytest.mark.parametrize("term", ["hospice AND jumpstart", "hospice AND /MRN 001/"])
+def test_no_query_can_find_out_who_has_a_masked_word_or_an_id(trial, term):
+    found = try_terms(trial.outcome, [term])
+    assert (found.passages, found.unmatched) == (0, [term])

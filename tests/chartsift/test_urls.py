@@ -35,7 +35,9 @@ WHO_MAY = {
     **dict.fromkeys(["dashboard", "unsure", "decide", "release", "workbench"], COORDINATOR),
     **dict.fromkeys(["settings", "team", "member", "data", "import", "exports"], ADMIN),
     **dict.fromkeys(["jobs", "job-cancel", "job-resume"], ADMIN),
-    **dict.fromkeys(["outcome-new", "outcome", "outcome-delete", "screen", "open"], ADMIN),
+    **dict.fromkeys(
+        ["outcome-new", "outcome", "outcome-delete", "screen", "open", "train", "api-train"], ADMIN
+    ),
 }
 
 

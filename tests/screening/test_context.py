@@ -58,6 +58,13 @@ def contexts(marked, cues=None):
         "Family history of {cancer|other_person}. {Asthma|other_person} in her mother.",
         "FAMILY HISTORY:\nMother: {cancer|other_person}\nWEIGHT: {obese|}",
         "Her daughter reports a {fall|}. Her son has agreed to {hospice|}.",
+        "Got up without assistance and {fell|}. No injuries noted, pt {fell|} at 0300.",
+        "No pneumothorax, small left {effusion|}. No growth of the known {aneurysm|}.",
+        "No hepatitis B. {Pneumonia|} present. No {C. diff|negated}. No effusion.{Edema|} seen.",
+        "{Fall|}: no injury, VS: stable. {Sepsis|} with negative cultures.",
+        "{Pneumothorax|negated}: None seen.",
+        "FH: none\n\nPatient had a {stroke|}.\nPMH: HTN\nPt arrives today with a {stroke|}.",
+        "Wife has been updated on {goals of care|}. s/p {fall|} this morning.",
         "Discussed with daughter - {hospice|} chosen.",
     ],
 )

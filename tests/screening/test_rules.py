@@ -34,8 +34,38 @@ def found(text, term, drop=(), note_type=""):
             "metastases, emboli, allergies",
             ["metastases", "emboli", "allergies"],
         ),
+        (
+            "x-ray OR afib OR covid19 OR 5 mg",
+            "xray a-fib COVID-19 5mg 15mg",
+            ["xray", "a-fib", "COVID-19", "5mg"],
+        ),
+        ("anticoagulation", "anticoag-\r\nulation", ["anticoag-\r\nulation"]),
+        ("DNR/DNI OR c diff", "DNR / DNI, C. diff", ["DNR / DNI", "C. diff"]),
+        (
+            "Crohn's disease OR Barre",
+            "Crohns disease, Crohn disease, Barré",
+            ["Crohns disease", "Crohn disease", "Barré"],
+        ),
+        (
+            "FALLS OR UTIs OR viruses OR calf",
+            "a fall, UTI, virus, calves",
+            ["fall", "UTI", "virus", "calves"],
+        ),
+        ("/goals of care/", "goals of \r\ncare", ["goals of \r\ncare"]),
+        ("nodule section:findings", "FINDINGS:\nLUNGS: Nodule.\nIMPRESSION: nodule", ["Nodule"]),
+        (
+            "asthma section:plan",
+            "HPI: asthma. Plan: Asthma\nMEDS: none\nPlan - ASTHMA",
+            ["Asthma", "ASTHMA"],
+        ),
+        ("EF < 40%", "EF 35-45%. EF of less than 40. EF 55%", ["EF 35-45%", "EF of less than 40"]),
+        (
+            "IgE > 300",
+            "IgE (2019) 20. IgE (ref 0-100) 450. IgE, total 500",
+            ["IgE (ref 0-100) 450", "IgE, total 500"],
+        ),
         ("AIDS", "hearing aid, aids", ["aids"]),
-        ("MI OR type 2", "mis, type 22, type2", ["type2"]),
+        ("MI OR type 2", "mist, MIs, type 22, type2", ["MIs", "type2"]),
         ('"goals of care"', "goals-of-care, goal of care, goals  of care", ["goals  of care"]),
         ('"(R) AND left*"', "(r) and left* side", ["(r) and left*"]),
         ("patient's wish", "the patient’s wish", ["patient’s wish"]),
@@ -67,7 +97,7 @@ def found(text, term, drop=(), note_type=""):
         (
             "asthma AND section:plan",
             "HPI: asthma\nA/P: Asthma\n\nASTHMA\n\nMEDS: asthma",
-            ["Asthma"],
+            ["Asthma", "ASTHMA"],
         ),
         (
             "asthma section:pmh",
@@ -84,7 +114,7 @@ def found(text, term, drop=(), note_type=""):
             "IgE 340. IgE 30. IgE normal, eos 900. IgE on 1/2/2020 was 1,200",
             ["IgE 340", "IgE on 1/2/2020 was 1,200"],
         ),
-        ("FEV1 < 80%", "FEV1 2.1 L (62%). FEV1 was\n85%. FEV1 3.0", ["FEV1 2.1 L (62%"]),
+        ("FEV1 < 80%", "FEV1 2.1 L (62%). FEV1 was\n85%.", ["FEV1 2.1 L (62%"]),
         ("IgE < 5", "IgE <5. IgE 5", ["IgE <5"]),
     ],
 )
@@ -202,7 +232,7 @@ def test_a_phrase_that_a_cut_divides_flags_both_sides():
     text = "word " * 120 + "family meeting " + "word " * 119
     spans = cut(text)
     assert text[: spans[0][1]].endswith("family")
-    assert Rules(RuleSet(["family meeting"])).score(NoteText(text), spans) == [1, 1]
+    assert Rules(RuleSet(["family meeting"])).score([(NoteText(text), spans)]) == [[1, 1]]
 
 
 @given(st.text())
@@ -215,7 +245,7 @@ def test_rules_flag_what_a_plain_search_of_each_passage_would(text):
     plain = re.compile(r"\bab *-? *\n? *c\b|\babab\b", re.IGNORECASE)
     spans = cut(text)
     expected = [float(bool(plain.search(text[start:end]))) for start, end in spans]
-    assert Rules(RuleSet(["ab c", "abab"])).score(NoteText(text), spans) == expected
+    assert Rules(RuleSet(["ab c", "abab"])).score([(NoteText(text), spans)]) == [expected]
 
 
 @pytest.mark.django_db

@@ -1,0 +1,47 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.conftest import inspect, press, showing
+from tests.cast import as_csv, day
+from tests.screening.test_training import labelled_notes
+
+pytestmark = pytest.mark.browser
+
+
+def test_an_admin_tries_a_query_trains_a_scorer_and_opens_the_review_with_it(
+    installation, new_page
+):
+    study = 'slug = "s"\n[[outcomes]]\nkey = "k"\nname = "Comfort care"'
+    installation.run("study", "apply", installation.write("study.toml", study))
+    rows = [
+        [n, patient, day(number), text, label]
+        for n, (patient, number, text, label) in enumerate(labelled_notes())
+    ]
+    file = installation.write(
+        "notes.csv", as_csv([["note_id", "patient_id", "note_date", "text", "label"], *rows])
+    )
+    for content in ("notes", "labels"):
+        installation.run("import", content, "s", file)
+    link = installation.run("user", "add", "a", "--study", "s", "--role", "admin").split(":8000")[1]
+    page, address = new_page(), installation.serve()
+    page.goto(address + link.strip())
+    for field in page.locator("input[type=password]").all():
+        field.fill("a long enough phrase")
+    press(page, "Save and sign in")
+    page.goto(f"{address}/studies/s/")
+    press(page, "Try terms")
+    page.get_by_label("Terms").fill("comfort WITHIN 2 (care OR only OR is)")
+    expect(page.locator("#found")).to_contain_text("12 in the sample")
+    press(page, "Train a scorer")
+    page.get_by_role("button", name="Train", exact=True).click()
+    expect(page.locator("#jobs")).to_contain_text("On held-out patients")
+    page.get_by_role("button", name="Screen", exact=True).click()
+    expect(page.locator("#jobs")).to_contain_text("12 of them flagged")
+    press(page, "See the counts")
+    press(page, "Train a scorer")
+    inspect(page, "train")
+    page.go_back()
+    press(page, "Open the review")
+    press(page, "Start reading")
+    showing(page)
+    expect(page.locator("#passage")).to_contain_text("omfort")

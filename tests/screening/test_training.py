@@ -1,0 +1,112 @@
+import io
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+from screening.learning.evaluation import Example, folds
+from screening.learning.linear import LinearModel
+from screening.training import load_model, saved_model, start_training
+from studies.refusal import Refusal
+from tests.cast import Trial, day
+
+pytestmark = pytest.mark.django_db
+
+EVENTS = [
+    "She chose comfort care, yes.",
+    "He wants comfort only, yes.",
+    "Comfort is the goal now, yes.",
+]
+OTHERS = ["Lungs are clear.", "Continue the antibiotics.", "Walked in the hall.", "Sodium is 139."]
+
+
+def labelled_notes(patients=12):
+    """Each patient has a note labelled 1 and one labelled 0."""
+    rng = random.Random(0)
+    return [
+        (f"p{n}", 5 - label, f"{rng.choice(EVENTS if label else OTHERS)} Visit {n}.", label)
+        for n in range(patients)
+        for label in (1, 0)
+    ]
+
+
+def trained(notes):
+    trial = Trial(terms=[])
+    trial.roster(*{note[0] for note in notes}, "new")
+    trial.notes(*[note[:3] for note in notes])
+    trial.load(
+        "labels", [["note_id", "label"], *([f"N{n}", note[3]] for n, note in enumerate(notes, 1))]
+    )
+    return trial, trial.finish(start_training(outcome=trial.outcome, by=None))
+
+
+def test_a_trained_scorer_flags_new_wordings_and_late_notes():
+    trial, message = trained(labelled_notes())
+    assert "held-out patients: average precision 1.00" in message
+    trial.open()
+    trial.notes(("new", 3, "Sodium is fine.\n\nThe family chose comfortable care, yes."))
+    served = trial.member("ann").read_all()
+    assert (len(served), trial.result("new")) == (13, ("event", day(3)))
+    assert trial.protocol.run.recipe["model"] == trial.outcome.trained.get().pk
+
+
+def test_training_again_leaves_an_open_review_on_the_scorer_that_it_froze():
+    trial, _ = trained(labelled_notes())
+    trial.open()
+    first = trial.protocol.run
+    trial.finish(start_training(outcome=trial.outcome, by=None))
+    trial.screen()
+    assert trial.protocol.run == first
+    trial.open()
+    assert trial.protocol.run != first
+
+
+def test_what_only_memorises_patients_scores_no_better_than_chance():
+    notes = [
+        (f"p{n}", k, f"zq{n}x{n * 7919 % 1000} {k}", n * 7919 % 1000 % 2)
+        for n in range(60)
+        for k in range(4)
+    ]
+    random.Random(0).shuffle(labels := [n % 2 for n in range(60)])
+    trial, _ = trained([(p, k, text, labels[int(p[1:])]) for p, k, text, _ in notes])
+    assert trial.outcome.trained.get().report["auc"] < 0.7
+
+
+def test_no_patient_is_on_both_sides_of_a_fold():
+    examples = [Example(f"{n}", n % 3 == 0, n % 17) for n in range(100)]
+    for training, held_out in folds(examples):
+        assert not {each.patient for each in training} & {examples[n].patient for n in held_out}
+
+
+@pytest.mark.parametrize(
+    ("notes", "message"),
+    [(labelled_notes(3), "Labelled 1 so far: 3"), (labelled_notes()[::2], "Labelled 0 so far: 0")],
+)
+def test_too_few_labels_or_one_class_get_a_message(notes, message):
+    with pytest.raises(Refusal, match=message):
+        trained(notes)
+
+
+def test_a_score_does_not_depend_on_its_batch():
+    model = LinearModel.fit(EVENTS + OTHERS, [True] * 3 + [False] * 4)
+    texts = ["comfort care", "...", "lungs clear 😀", "care"]
+    assert model.scores(texts) == [model.scores([text])[0] for text in texts]
+    assert model.scores([]) == []
+
+
+def test_a_saved_scorer_gives_the_same_scores_at_another_site():
+    trial, _ = trained(labelled_notes())
+    other = Trial("other", terms=[])
+    other.notes(*[note[:3] for note in labelled_notes()])
+    load_model(outcome=other.outcome, content=saved_model(outcome=trial.outcome, by=None), by=None)
+    trial.screen()
+    other.screen()
+    assert other.export("scores") == trial.export("scores")
+
+
+def test_a_file_that_would_run_code_is_not_loaded(trial):
+    np.savez(objects := io.BytesIO(), rarity=np.array([print], dtype=object))
+    for content in (pickle.dumps(print), objects.getvalue(), b""):
+        with pytest.raises(Refusal, match="not a linear model"):
+            load_model(outcome=trial.outcome, content=content, by=None)
