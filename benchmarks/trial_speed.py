@@ -15,10 +15,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from drill import NEXT, Product, Review
+from file_speed import timed
 from playwright.sync_api import Page, sync_playwright
 
 PEERS = Path(__file__).parent / "peers"
@@ -67,6 +69,17 @@ def time_pages(page: Page, address: str, password_path: str) -> dict[str, float]
         url = f"{address}/studies/trial/{path}"
         assert page.request.get(url, max_redirects=0).ok
         figures[f"{name}_page_ms"] = median_ms(lambda url=url: page.request.get(url), 7)
+    page.goto(f"{address}/studies/trial/{outcome}terms/")
+    page.wait_for_selector("#found mark")
+    form = {"terms": "pain WITHIN 3 (chest OR back)\nantibiot*"}
+    form["csrfmiddlewaretoken"] = page.locator("[name=csrfmiddlewaretoken]").first.input_value()
+
+    def try_terms() -> None:
+        assert (
+            "<mark>" in page.request.post(page.url, form=form, headers={"HX-Request": "1"}).text()
+        )
+
+    figures["workbench_ms"] = median_ms(try_terms, 5)
     page.goto(f"{address}/studies/trial/{outcome}review/")
     page.wait_for_selector("#passage mark")
     keys = []
@@ -100,6 +113,28 @@ def time_chartsift(product: Product, trial: Path) -> dict[str, float]:
         return figures | time_pages(page, f"http://127.0.0.1:{product.port}", link)
 
 
+def time_linear(product: Product, trial: Path) -> dict[str, float]:
+    """Trains on the planted sentences and first paragraphs of 4,000 notes, then screens all."""
+    key = json.loads((trial / "key.json").read_text())
+    truth = {str(ext): is_event for found in key.values() for ext, _, is_event in found}
+    labels = product.home / "labels.csv"
+    with (trial / "notes.csv").open(encoding="utf-8", newline="") as file, labels.open("w") as out:
+        print("note_id,start,end,label", file=out)
+        for note in islice(csv.DictReader(file), 4000):
+            for passage in re.finditer(r"^.*ext (\d{7}).*|\A.+", note["text"], re.MULTILINE):
+                print(
+                    note["note_id"],
+                    *passage.span(),
+                    int(truth.get(passage[1], 0)),
+                    sep=",",
+                    file=out,
+                )
+    product.run("import", "labels", "trial", labels)
+    train, _ = timed(product, "train", "trial")
+    screen, megabytes = timed(product, "screen", "trial")
+    return {"linear_train_s": train, "linear_screen_s": screen, "linear_screen_mb": megabytes}
+
+
 def peer(python: str, script: str, trial: Path) -> Any:
     done = subprocess.run([python, PEERS / script, trial], check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout.splitlines()[-1])
@@ -116,6 +151,8 @@ if __name__ == "__main__":
         closing(Product(f"{sys.executable} -m chartsift", Path(home))) as product,
     ):
         found = time_chartsift(product, args.trial.resolve())
+        product.kill("serve")  # or its worker would take the jobs, and their memory
+        found |= time_linear(product, args.trial.resolve())
     if args.medspacy:
         theirs = peer(args.medspacy, "medspacy_speed.py", args.trial)["words_per_second"]
         found["medspacy_words_per_second"] = theirs

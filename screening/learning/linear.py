@@ -28,7 +28,7 @@ _C = 3.0
 
 Floats = NDArray[Any]
 
-_WORD = re.compile(r"\w+|[?%+<>]")
+_WORD = re.compile(r"\w+|[^\w\s]")
 _LETTERS = HashingVectorizer(
     analyzer="char_wb",
     ngram_range=(2, 5),
