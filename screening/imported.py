@@ -42,9 +42,7 @@ def import_scores(source: Import, extract: Extract, outcome: Outcome) -> Work:
     for batch in batched(new):
         yield Progress("Storing scores", stored / len(new))
         with transaction.atomic():
-            store_scores(
-                run, ((note_id, list(unpack(packed[note_id]))) for note_id in batch), source.pk
-            )
+            store_scores(run, ((note_id, packed[note_id]) for note_id in batch), source.pk)
         stored += len(batch)
     with transaction.atomic():
         if earlier and known is not None:

@@ -1,8 +1,9 @@
 """A note's passages and scores as one value, so that millions of them need no rows."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
+from operator import itemgetter
 
 # Start, end, score. Scores keep all 64 bits, so that 0.7 meets a threshold of 0.7.
 _PASSAGE = struct.Struct("<IId")
@@ -12,6 +13,15 @@ Scored = tuple[int, int, float]
 
 def pack(passages: Iterable[Scored]) -> bytes:
     return b"".join(starmap(_PASSAGE.pack, passages))
+
+
+def pack_apart(spans: Sequence[tuple[int, int]], scores: Sequence[float]) -> bytes:
+    return b"".join(map(_PASSAGE.pack, *zip(*spans, strict=True), scores))
+
+
+def summary(packed: bytes) -> tuple[int, float]:
+    """The number of passages, and the highest score."""
+    return len(packed) // _PASSAGE.size, max(map(itemgetter(2), unpack(packed)))
 
 
 def unpack(packed: bytes | bytearray | memoryview) -> Iterator[Scored]:

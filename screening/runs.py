@@ -1,12 +1,12 @@
 """Screening a study's notes, a batch at a time."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from screening.models import NoteScores, Run
-from screening.packing import Scored, pack
+from screening.packing import pack_apart, summary
 from screening.scorers import recipe_for, scorer_from
 from screening.text.context import NoteText
 from screening.text.passages import cut
@@ -53,20 +53,9 @@ def unscreened(run: Run) -> QuerySet[Note]:
     return run.outcome.study.notes.in_use().filter(~Exists(scored), words__gt=0)
 
 
-def store_scores(
-    run: Run, notes: Iterable[tuple[int, Sequence[Scored]]], source: int | None = None
-) -> None:
-    rows = [
-        (
-            run.pk,
-            source,
-            note_id,
-            len(passages),
-            max(score for _, _, score in passages),
-            pack(passages),
-        )
-        for note_id, passages in notes
-    ]
+def store_scores(run: Run, notes: Iterable[tuple[int, bytes]], source: int | None = None) -> None:
+    """Each note comes with its passages, packed."""
+    rows = [(run.pk, source, note_id, *summary(packed), packed) for note_id, packed in notes]
     insert_rows(NoteScores, ["run", "source", "note", "passages", "top_score", "packed"], rows)
 
 
@@ -89,12 +78,8 @@ def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
         cut_notes = [
             (NoteText(text, columns.get("note_type", "")), cut(text)) for _, columns, text in rows
         ]
-        results = [
-            (row[0], [(*span, score) for span, score in zip(spans, scores, strict=True)])
-            for row, (_, spans), scores in zip(
-                rows, cut_notes, scorer.score(cut_notes), strict=True
-            )
-        ]
+        scored = zip(rows, cut_notes, scorer.score(cut_notes), strict=True)
+        results = [(row[0], pack_apart(spans, scores)) for row, (_, spans), scores in scored]
         with transaction.atomic():
             store_scores(run, results)
             Run.objects.filter(pk=run.pk).update(hits=scorer.hits)
