@@ -2,10 +2,14 @@
 
 import os
 import secrets
+import stat
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_data_path
+
+# These get emptied, so no folder of the user's own may be taken for one of them.
+UPLOADS, SCRATCH, DEMO = "chartsift-uploads", "chartsift-scratch", "chartsift-demo"
 
 
 def home_path() -> Path:
@@ -15,9 +19,10 @@ def home_path() -> Path:
 
 def prepare_home() -> Path:
     home = home_path()
-    for folder in (home, home / "locks", home / "uploads", home / "tmp"):
+    for folder in (home, home / "locks", home / UPLOADS, home / SCRATCH):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if home.stat().st_mode & 0o077:
+    mode = home.stat().st_mode
+    if mode & 0o077 and not mode & stat.S_ISVTX:  # not a folder that all users share
         home.chmod(0o700)
     return home
 

@@ -44,7 +44,7 @@ def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None
             "Beyond this computer, notes would cross the network unencrypted. Put a TLS proxy in "
             "front and set CHARTSIFT_URL to its https:// address, or pass --allow-plain-http."
         )
-    tempfile.tempdir = str(settings.HOME / "tmp")  # waitress spools large bodies to disk
+    tempfile.tempdir = str(settings.SCRATCH)  # waitress spools large bodies to disk
     try:
         server = create_server(
             get_wsgi_application(),

@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 import dj_database_url
 from tzlocal import get_localzone_name
 
-from chartsift.home import prepare_home, secret_key
+from chartsift import home
 
-HOME = prepare_home()
+HOME = home.prepare_home()
+UPLOADS, SCRATCH = HOME / home.UPLOADS, HOME / home.SCRATCH
 PUBLIC_URL = os.environ.get("CHARTSIFT_URL", "").rstrip("/")
 REDIS_URL = os.environ.get("REDIS_URL", "")
 BEHIND_TLS = PUBLIC_URL.startswith("https://")
@@ -21,7 +22,7 @@ _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 DEBUG = False
-SECRET_KEY = os.environ.get("CHARTSIFT_SECRET_KEY") or secret_key(HOME)
+SECRET_KEY = os.environ.get("CHARTSIFT_SECRET_KEY") or home.secret_key(HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(PUBLIC_URL).hostname or "localhost"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 ROOT_URLCONF = "chartsift.urls"
@@ -123,7 +124,7 @@ STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 
-FILE_UPLOAD_TEMP_DIR = HOME / "tmp"
+FILE_UPLOAD_TEMP_DIR = SCRATCH
 FILE_UPLOAD_PERMISSIONS = 0o600
 DATA_UPLOAD_MAX_NUMBER_FILES = 500
 

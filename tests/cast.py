@@ -73,7 +73,7 @@ class Trial:
     def start_load(self, content, data, name="file.csv", **options):
         path = data
         if not isinstance(data, Path):
-            path = Path(tempfile.mkdtemp(dir=settings.HOME / "tmp")) / name
+            path = Path(tempfile.mkdtemp(dir=settings.SCRATCH)) / name
             text = as_csv(data) if isinstance(data, list) else data
             path.write_bytes(text.encode() if isinstance(text, str) else text)
         return start_import(study=self.study, content=content, path=path, by=None, **options)

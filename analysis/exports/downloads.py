@@ -9,7 +9,7 @@ from studies.permissions import Access
 
 def download(access: Access, export: Export, *, dictionary: bool) -> FileResponse:
     """Written out first, so that an error cannot leave a download that looks whole."""
-    file = tempfile.TemporaryFile(dir=settings.HOME / "tmp")  # noqa: SIM115
+    file = tempfile.TemporaryFile(dir=settings.SCRATCH)  # noqa: SIM115
     try:
         if dictionary:
             export_dictionary(study=access.study, export=export, out=file)

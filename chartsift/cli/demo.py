@@ -4,7 +4,7 @@ import socket
 
 import click
 
-from chartsift.home import home_path
+from chartsift.home import DEMO, home_path
 from chartsift.startup import start
 
 
@@ -21,7 +21,7 @@ def _free_port(preferred: int) -> int:
 @click.option("--reset", is_flag=True, help="Throw away what was done in the demo so far.")
 def demo_command(port: int | None, reset: bool) -> None:
     """Run a synthetic study. It has its own database and accounts, apart from real studies."""
-    home = home_path() / "demo"
+    home = home_path() / DEMO
     home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     built = home / "built"
     if reset or not built.exists():

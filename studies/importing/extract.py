@@ -1,6 +1,5 @@
 """Everything that one import reads: its tables, mapped to fields, as one run of records."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
@@ -15,8 +14,8 @@ from studies.importing.fields import FIELDS, squeezed
 from studies.importing.files import list_files
 from studies.importing.mapping import check_fields, map_columns, signature
 from studies.importing.opening import Opener
-from studies.importing.readers.fhir import CONTENTS
 from studies.importing.records import BadRow, Record, Records
+from studies.importing.relevance import is_something_else, why_empty
 from studies.importing.tables import Table
 from studies.refusal import Refusal, about
 
@@ -24,13 +23,6 @@ _T = TypeVar("_T")
 
 GLANCE_ROWS = 2000
 _MOST_FAULTS, _ROWS_PAST_A_FAULT = 10, 5000
-_NAMED_FOR = {
-    "roster": r"roster|cohort|patients|participants|person\b",
-    "notes": r"note",
-    "codes": r"codes|diagnos|condition|procedure",
-    "labels": r"label",
-    "scores": r"score",
-}
 
 
 class Extract:
@@ -90,7 +82,7 @@ class Extract:
         """Leaves a table out only where it plainly holds something else."""
         filled = [table for table in tables if self._has_rows(table, len(tables) > 1)]
         if not filled:
-            raise Refusal(self._why_empty(tables))
+            raise Refusal(why_empty(tables, self.content))
         for table in filled:
             choices = {**self._remembered.get(signature(table), {}), **self._chosen}
             self.choices[signature(table)] = choices
@@ -98,7 +90,7 @@ class Extract:
             columns = map_columns(table, self.content, choices)
             self.parts.append(Records(table, columns, self.content, prefix))
         widths = {len(part.table.headings) for part in self.parts if not part.columns.problems}
-        kept = [part for part in self.parts if not self._is_something_else(part, widths)]
+        kept = [part for part in self.parts if not is_something_else(part, self.content, widths)]
         for part in kept:
             if part.table.hidden and not part.columns.problems:
                 raise Refusal(
@@ -115,33 +107,6 @@ class Extract:
         with about(f"{table.name}: " if several else ""):
             found = any(any(map(str.strip, cells)) for _, cells in table.rows())
         return bool(table.headings) and (found or bool(table.remarks))
-
-    def _why_empty(self, tables: list[Table]) -> str:
-        if any(table.layout == "FHIR" for table in tables):
-            types = " or ".join(CONTENTS[self.content].readers) if self.content in CONTENTS else ""
-            return f"This FHIR export has no {types or self.content} resources to read."
-        if any(table.headings for table in tables):
-            return "There is a header but no rows."
-        return "The file is empty." if tables else "There is no table here."
-
-    def _is_something_else(self, part: Records, widths: set[int]) -> bool:
-        table = part.table
-        others = [content for content in _NAMED_FOR if content != self.content]
-        if self.content == "roster" and not table.layout:
-            # Any table with a patient id would pass for a roster.
-            fits = [c for c in others if not map_columns(table, c, {}).problems]
-            if fits and (fits != ["labels"] or len(part.positions) == 1):
-                return True
-        if not part.columns.problems or "text" in part.positions:
-            return False
-        name = table.name.casefold().rpartition("/")[2].rpartition(", sheet ")[2]
-        if not re.search(_NAMED_FOR[self.content], name) and any(
-            re.search(_NAMED_FOR[content], name) for content in others
-        ):
-            return True
-        # A part that lost its header has no known column either, but is as wide as the others.
-        is_text_file = name.endswith(".txt") and self.content == "notes"
-        return not (part.positions or is_text_file or not widths or len(table.headings) in widths)
 
     @property
     def fraction(self) -> float:

@@ -106,7 +106,7 @@ class File:
         if isinstance(raw, io.FileIO) and raw.read(2) != _GZIP:
             raw.seek(0)
             return io.BufferedReader(raw)
-        copy = stack.enter_context(tempfile.TemporaryFile(dir=settings.HOME / "tmp"))  # noqa: SIM115
+        copy = stack.enter_context(tempfile.TemporaryFile(dir=settings.SCRATCH))  # noqa: SIM115
         with self.open() as stream:
             shutil.copyfileobj(stream, copy)
         copy.seek(0)

@@ -53,7 +53,7 @@ class Assembler:
     """Keeps the rows in a scratch database, since they may not fit in memory."""
 
     def __init__(self, stack: ExitStack) -> None:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=settings.HOME / "tmp"))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=settings.SCRATCH))
         self._database = stack.enter_context(closing(sqlite3.connect(f"{folder}/rows")))
         self._database.executescript(
             "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA page_size=32768;"

@@ -23,7 +23,7 @@ KEPT_UNUSED_SECONDS = 6 * 3600
 
 def upload_folder(study: Study, key: uuid.UUID) -> Path:
     """Every worker can read it."""
-    return Path(settings.HOME / "uploads" / f"{study.pk}-{key}")
+    return Path(settings.UPLOADS / f"{study.pk}-{key}")
 
 
 def keep_upload(study: Study, files: Iterable["File[Any]"]) -> uuid.UUID:
@@ -50,7 +50,7 @@ def name_of(path: Path) -> str:
 
 
 def _is_upload(path: Path) -> bool:
-    return bool(path.parent == settings.HOME / "uploads")
+    return bool(path.parent == settings.UPLOADS)
 
 
 def discard_upload(path: Path) -> None:
@@ -65,7 +65,7 @@ def discard_upload(path: Path) -> None:
 def discard_abandoned_uploads() -> None:
     """Also clears the scratch files of a process that was killed."""
     in_use = {job.options.get("path") for job in Job.objects.filter(state__in=Job.ACTIVE)}
-    for path in [*(settings.HOME / "uploads").iterdir(), *(settings.HOME / "tmp").iterdir()]:
+    for path in [*(settings.UPLOADS).iterdir(), *(settings.SCRATCH).iterdir()]:
         with suppress(OSError):
             if str(path) not in in_use and path.stat().st_mtime < time.time() - KEPT_UNUSED_SECONDS:
                 discard_upload(path)

@@ -35,7 +35,9 @@ class Demo(Installation):
         sign_in(page, self.address, role, self.printed(rf"  {role} +(\w+)\n"))
 
     def value(self, query):
-        with closing(sqlite3.connect(self.folder / "home/demo/chartsift.sqlite3")) as database:
+        with closing(
+            sqlite3.connect(self.folder / "home/chartsift-demo/chartsift.sqlite3")
+        ) as database:
             return database.execute(query).fetchone()[0]
 
     def verdicts(self):
@@ -71,7 +73,7 @@ def test_the_demo_is_marked_and_kept_apart_from_real_studies(demo, new_page):
     expect(page.locator("header")).to_contain_text("Simulated data")
     expect(page.locator(".figures")).to_contain_text(re.compile(r"About \d+ passages at \d+ s"))
     inspect(page, "dashboard")
-    assert [path.name for path in (demo.folder / "home").iterdir()] == ["demo"]
+    assert [path.name for path in (demo.folder / "home").iterdir()] == ["chartsift-demo"]
 
 
 def test_each_panel_opens_and_closes_on_its_key(page):
@@ -181,7 +183,7 @@ def test_the_clock_stops_when_the_person_is_idle_or_the_page_is_hidden(page):
 
 
 def test_awkward_text_is_drawn_as_text_with_the_right_highlights(demo, new_page):
-    demo.env["CHARTSIFT_HOME"] += "/demo"
+    demo.env["CHARTSIFT_HOME"] += "/chartsift-demo"
     study = 'slug = "odd"\n[[outcomes]]\nkey = "k"\nterms = ["hospice care"]'
     first = "😀İ <img src=x> " + "word " * 10 + "hospice\r\ncare.\r\n"
     text = first + "More hospice care here. " * 1100

@@ -94,7 +94,7 @@ def _add(book: Any, name: str, sheet: Sheet) -> int:
 
 def write(sheet: Sheet, out: IO[bytes]) -> int:
     with (
-        tempfile.TemporaryDirectory(dir=settings.HOME / "tmp") as folder,
+        tempfile.TemporaryDirectory(dir=settings.SCRATCH) as folder,
         tempfile.TemporaryFile(dir=folder) as scratch,
         xlsxwriter.Workbook(
             out, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
