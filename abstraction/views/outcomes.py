@@ -31,7 +31,8 @@ def edit(request: HttpRequest, access: Access, key: str | None = None) -> HttpRe
             later = " Abstractors keep the earlier settings until you open a new version, below."
             messages.success(request, "The outcome is saved." + (later if waits else ""))
             return redirect("study", study.slug)
-    return render(request, "outcomes/edit.html", {"form": form, "key": key, "protocol": protocol})
+    context = {"form": form, "key": key, "outcome": outcome if key else None, "protocol": protocol}
+    return render(request, "outcomes/edit.html", context)
 
 
 @study_page(Action.MANAGE)
