@@ -80,9 +80,7 @@ def _add_notes(result: Survey, protocol: Protocol, notes: list[Any]) -> None:
     chart = result.chart
     window = protocol.window(chart.index_date, chart.end_date)
     for note in notes:
-        if window and not window[0] <= note.date <= window[1]:
-            continue
-        if protocol.eligible and not protocol.is_eligible(note.columns):
+        if not protocol.takes_note(window, note.date, note.columns if protocol.eligible else {}):
             continue
         if note.unreadable:
             chart.obstacle = chart.obstacle or Basis.UNREADABLE

@@ -83,8 +83,7 @@ def _sample(outcome: Outcome) -> Iterator[tuple[Patient, list[int]]]:
         for pk, owner, day, length, columns in found.values_list(
             "id", "patient", "date", "length", "columns"
         ):
-            window = windows[owner]
-            if (not window or window[0] <= day <= window[1]) and outcome.is_eligible(columns):
+            if outcome.takes_note(windows[owner], day, columns):
                 notes[owner].append((pk, length))
         for patient in batch:
             yield patient, [pk for pk, _ in notes[patient.pk]]

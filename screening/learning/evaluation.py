@@ -1,7 +1,7 @@
 """How well a scorer does on patients that it was not trained on."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -16,10 +16,6 @@ class Example(NamedTuple):
     text: str
     label: bool
     patient: int
-
-
-class Fitted(Protocol):
-    def scores(self, texts: Sequence[str]) -> list[float]: ...
 
 
 def shortfall(examples: Sequence[Example]) -> str | None:

@@ -10,6 +10,7 @@ import re2
 
 from screening.text.folding import fold
 from screening.text.phrases import Phrase
+from screening.text.sections import plain_words
 
 MAX_DEPTH, MAX_DISTANCE = 20, 100
 
@@ -223,11 +224,9 @@ class _Parser:
         if token := self._take("pattern"):
             return self._pattern(token.text, at)
         if token := self._take("limit"):
-            words = re.findall(r"[^\W_]+", fold(token.match["quoted"] or token.match["bare"] or ""))
+            named = plain_words(fold(token.match["quoted"] or token.match["bare"] or ""))
             return (
-                Limit(token.text.lower(), " ".join(words))
-                if words
-                else self._fail("A name must follow", at)
+                Limit(token.text.lower(), named) if named else self._fail("A name must follow", at)
             )
         if token := self._take("concept"):
             name = token.text.lower()

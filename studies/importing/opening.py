@@ -66,7 +66,7 @@ class Opener:
                 return [t if n is None else documents.with_text(t, n) for t, n in pairs]
         # With no index, a .txt file is a table. So is a part with no ending, or a numbered one.
         harmless = [file for file in others if _HARMLESS.search(file.name)]
-        rest = [file for file in others if file not in harmless] if harmless else others
+        rest = [file for file in others if not _HARMLESS.search(file.name)]
         plain = [file for file in rest if re.fullmatch(r"\.txt|\.?\d*", file.suffix)]
         for file in rest if self.content == "notes" else ():
             if file.suffix in DOCUMENT_SUFFIXES:

@@ -74,7 +74,12 @@ class Choices(models.Model):
     def allows(self, column: str, value: str) -> bool:
         return value.casefold() in self._allowed[column]
 
-    def is_eligible(self, columns: Mapping[str, str]) -> bool:
+    def takes_note(
+        self, window: tuple[date, date] | None, day: date, columns: Mapping[str, str]
+    ) -> bool:
+        """Whether a note is in its patient's window, and eligible."""
+        if window and not window[0] <= day <= window[1]:
+            return False
         return all(self.allows(name, columns.get(name, "")) for name in self.eligible)
 
 
