@@ -2,12 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo install test lint screenshots bench constraints
+.PHONY: demo install transformer test lint screenshots bench constraints
 
 demo: $(INSTALLED)
 	$(BIN)/chartsift demo
 
 install: $(INSTALLED)
+
+# The optional transformer scorer.
+transformer: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[transformer]'
 
 test: lint
 	$(BIN)/pytest
@@ -26,11 +30,11 @@ screenshots: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/trial_speed.py $(TRIAL) $(PEERS)
 
-# Moves every dependency to its newest allowed release.
+# Moves every dependency but PyTorch to its newest allowed release.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/pip install --quiet '.[dev]'
-	build/pins/bin/pip freeze --exclude chartsift > constraints.txt
+	build/pins/bin/pip install --quiet '.[dev,transformer]' torch==2.13.0
+	build/pins/bin/pip freeze --exclude chartsift | sed 's/+cpu$$//' | grep -Ev '^(nvidia|cuda|triton)' > constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -5,12 +5,13 @@ from uuid import UUID
 
 from django.http import Http404
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from abstraction import hours, leases, messages, verdicts
+from abstraction import hours, leases, messages, verdicts, whole_charts
 from abstraction.blinding import blind_note, codebook_html
 from abstraction.models import Activity, Assignment, Protocol
 from studies.models import Outcome, User
@@ -109,7 +110,12 @@ def recent(request: Request, slug: str, key: str) -> Response:
 def codebook(request: Request, slug: str, key: str) -> Response:
     """The codebook of the protocol in force."""
     protocol = _protocol(signed_in(request), slug, key)
-    return Response({"protocol_version": protocol.version, "html": codebook_html(protocol)})
+    return Response(
+        {
+            "protocol_version": protocol.version,
+            "html": codebook_html(protocol.outcome.study, protocol),
+        }
+    )
 
 
 @extend_schema(request=messages.TimeBody, responses=messages.OwnWork)
@@ -117,18 +123,24 @@ def codebook(request: Request, slug: str, key: str) -> Response:
 def time(request: Request, slug: str, key: str) -> Response:
     """Reports active time, and answers with your own totals."""
     user = signed_in(request)
-    outcome = _protocol(user, slug, key).outcome
+    outcome = get_object_or_404(Outcome.objects.select_related("study"), study__slug=slug, key=key)
+    authorise(user, outcome.study, Action.REVIEW)
     body = checked(messages.TimeBody, request.data)
     activity = body["activity"]
     if activity == Activity.ADJUDICATION:
         authorise(user, outcome.study, Action.ADJUDICATE)
-    was_active = hours.report_time(
+    elif activity == messages.CHART:
+        # The page is not told the sample's purpose: an audit would show what the review found.
+        activity = whole_charts.purpose_of_reading(outcome, user)
+    was_active = activity and hours.report_time(
         outcome=outcome,
         activity=activity,
         sitting_id=body["sitting"],
         seconds=body["seconds"],
         by=user,
     )
-    if was_active and activity == Activity.REVIEW:
+    if was_active and body["activity"] == Activity.REVIEW:
         leases.keep_alive(outcome=outcome, by=user)
+    elif was_active and body["activity"] == messages.CHART:
+        outcome.chart_leases.filter(user=user).update(seen_at=timezone.now())
     return Response(hours.own_work(outcome, user))

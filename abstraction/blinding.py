@@ -1,6 +1,7 @@
 """Everything that an abstractor or an adjudicator is shown about a patient is made here."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
-from abstraction.masking import hide_id, remove_terms
+from abstraction.masking import Edges, hide_id, remove_terms
 from abstraction.models import Item, Protocol
-from screening.scorers import rules_of
+from screening.recipes import rules_of
 from screening.text.spans import Span
-from studies.models import Study
+from studies.models import Choices, Patient, Study
 
 # Raw HTML stays text, and images would call other hosts.
 _MARKDOWN = (
@@ -22,13 +23,13 @@ _MARKDOWN = (
 _LOOKS_LIKE_A_CODE = re.compile(r"(?=.*[^\W\d_]{2})(?=.*[_\d])\w{4,}")
 
 
-def masked(study: Study, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
+def masked(study: Study, text: str, span: Edges = (0, 0)) -> tuple[str, Edges]:
     codes = list(filter(_LOOKS_LIKE_A_CODE.fullmatch, study.arms))
     return remove_terms(text, study.mask_terms, span, codes)
 
 
-def codebook_html(protocol: Protocol) -> SafeString:
-    return SafeString(_MARKDOWN.render(masked(protocol.outcome.study, protocol.codebook)[0]))
+def codebook_html(study: Study, choices: Choices) -> SafeString:
+    return SafeString(_MARKDOWN.render(masked(study, choices.codebook)[0]))
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class BlindNote:
     patient_id: str
     about: dict[str, Any]
     text: str
-    span: Span
+    span: Edges
 
     def passage(self) -> dict[str, Any]:
         start, end = self.span
@@ -61,9 +62,24 @@ class BlindNote:
         return rules_of(self.protocol).highlights(text)
 
 
-def blinded(study: Study, patient_id: str, text: str, span: Span = (0, 0)) -> tuple[str, Span]:
+def blinded(study: Study, patient_id: str, text: str, span: Edges = (0, 0)) -> tuple[str, Edges]:
     text, span = masked(study, text, span)
     return hide_id(text, patient_id, span) if study.blind else (text, span)
+
+
+def blind_passages(study: Study, patient_id: str, text: str, spans: Sequence[Span]) -> list[str]:
+    """The note is masked whole, since a term may lie across a passage's end."""
+    text, edges = blinded(study, patient_id, text, tuple(edge for span in spans for edge in span))
+    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def note_facts(study: Study, patient: Patient, day: date, note_type: str) -> dict[str, Any]:
+    return {
+        "patient": patient.code if study.blind else patient.external_id,
+        "note_type": blinded(study, patient.external_id, note_type)[0],
+        "study_day": (day - patient.index_date).days if patient.index_date else None,
+        "note_date": None if study.blind else day.isoformat(),
+    }
 
 
 def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
@@ -72,14 +88,6 @@ def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
         *("start", "end", "date", "chart__index_date"),
         *("note__patient__external_id", "note__patient__code", "note__columns", "note__body__text"),
     ).get(pk=item_id)
-    about = {
-        "patient": code if study.blind else patient_id,
-        "note_type": blinded(study, patient_id, columns.get("note_type", ""))[0],
-        "study_day": _study_day(day, index_date),
-        "note_date": None if study.blind else day.isoformat(),
-    }
+    patient = Patient(external_id=patient_id, code=code, index_date=index_date)
+    about = note_facts(study, patient, day, columns.get("note_type", ""))
     return BlindNote(protocol, patient_id, about, *blinded(study, patient_id, text, (start, end)))
-
-
-def _study_day(day: date, index_date: date | None) -> int | None:
-    return (day - index_date).days if index_date else None

@@ -5,7 +5,7 @@ import re
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from screening.scorers import rules_of
+from screening.recipes import rules_of
 from screening.text.cues import CONTEXTS, KINDS, Cues
 from screening.text.rules import RuleSet
 from studies import audit
@@ -76,6 +76,10 @@ def _check_window(outcome: Outcome) -> None:
 def delete_outcome(*, outcome: Outcome, by: User | None) -> None:
     if outcome.protocols.exists():
         raise Refusal("This outcome's review has been opened, so it is part of the study's record.")
+    if outcome.readings.exists() or outcome.time.exists():
+        raise Refusal(
+            "Charts have been read for this outcome, so it is part of the study's record."
+        )
     if outcome.study.jobs.filter(state__in=Job.ACTIVE).exists():
         raise Refusal("A job is running. Wait for it, or cancel it, and try again.")
     audit.log(outcome.study, "outcome.deleted", by=by, outcome=outcome.key)

@@ -4,14 +4,17 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, Max, Sum
+from django.db.models import F, Max, QuerySet, Sum
 from django.utils import timezone
 
 from abstraction.charts import lock_user
-from abstraction.models import Sitting, TimeEntry, Verdict
+from abstraction.models import Activity, Sitting, TimeEntry, Verdict
 from studies.models import Outcome, User
 from studies.refusal import Refusal
 
+READS_FOR_A_PACE = 30
+# Lee et al. took 34.3 hours for 7,494 passages.
+ASSUMED_SECONDS = 16.5
 # Reports arrive a little late, each by a different amount.
 _SLACK = timedelta(seconds=2)
 # A page reports every ten seconds, so more than this is only possible while it is offline.
@@ -51,12 +54,23 @@ def report_time(
     return True
 
 
-def own_work(outcome: Outcome, user: User) -> dict[str, float]:
+def seconds_per_passage(outcome: Outcome) -> float | None:
+    """The pace of those who read in a browser, once they have read enough to tell."""
+    entries = outcome.time.filter(activity=Activity.REVIEW, seconds__gt=0)
+    reads = standing_reads(outcome).filter(user__in=entries.values("user")).count()
+    seconds: float = entries.aggregate(total=Sum("seconds", default=0))["total"]
+    return seconds / reads if reads >= READS_FOR_A_PACE else None
+
+
+def standing_reads(outcome: Outcome) -> QuerySet[Verdict]:
     """A corrected passage counts once."""
+    reads = Verdict.objects.filter(outcome=outcome, kind=Verdict.Kind.READ)
+    return reads.exclude(replaced_by__kind=Verdict.Kind.UNDO)
+
+
+def own_work(outcome: Outcome, user: User) -> dict[str, float]:
     midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
-    reads = Verdict.objects.filter(outcome=outcome, user=user, kind=Verdict.Kind.READ).exclude(
-        replaced_by__kind=Verdict.Kind.UNDO
-    )
+    reads = standing_reads(outcome).filter(user=user)
     time = outcome.time.filter(user=user)
     today = time.filter(day=midnight.date())
     return {

@@ -7,6 +7,9 @@ from functools import lru_cache
 from screening.text.folding import WORD_END, WORD_START, fold
 from screening.text.spans import Span, merged
 
+# The start and the end of a span, or of several in turn.
+Edges = tuple[int, ...]
+
 ID_MARK = "[id]"
 # A shorter id cannot be told from a dose or a day.
 SHORTEST_MASKED_ID = 4
@@ -74,7 +77,7 @@ def _with_traces(text: str, start: int, end: int) -> Span:
     return left, end
 
 
-def _replace(text: str, cuts: Sequence[Span], mark: str, span: Span) -> tuple[str, Span]:
+def _replace(text: str, cuts: Sequence[Span], mark: str, span: Edges) -> tuple[str, Edges]:
     def moved(place: int, *, is_end: bool) -> int:
         removed = sum(min(end, place) - start for start, end in cuts if start < place)
         marks = sum((start < place) if is_end else (end <= place) for start, end in cuts)
@@ -82,7 +85,7 @@ def _replace(text: str, cuts: Sequence[Span], mark: str, span: Span) -> tuple[st
 
     edges = [0, *(edge for cut in cuts for edge in cut), len(text)]
     kept = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    return mark.join(kept), (moved(span[0], is_end=False), moved(span[1], is_end=True))
+    return mark.join(kept), tuple(moved(at, is_end=bool(n % 2)) for n, at in enumerate(span))
 
 
 def _words_to_cut(text: str, pattern: re.Pattern[str]) -> list[Span]:
@@ -94,8 +97,8 @@ def _words_to_cut(text: str, pattern: re.Pattern[str]) -> list[Span]:
 
 
 def remove_terms(
-    text: str, terms: Sequence[str], span: Span = (0, 0), codes: Sequence[str] = ()
-) -> tuple[str, Span]:
+    text: str, terms: Sequence[str], span: Edges = (0, 0), codes: Sequence[str] = ()
+) -> tuple[str, Edges]:
     """The text without the terms and without a mark, and where `span` now lies in it.
 
     Codes go only where they stand exactly as written.
@@ -110,7 +113,7 @@ def remove_terms(
     return text, span
 
 
-def hide_id(text: str, patient_id: str, span: Span = (0, 0)) -> tuple[str, Span]:
+def hide_id(text: str, patient_id: str, span: Edges = (0, 0)) -> tuple[str, Edges]:
     """Marks where the patient's id stood, with or without its leading zeros."""
     if len(patient_id) < SHORTEST_MASKED_ID:
         return text, span

@@ -6,6 +6,8 @@ from rest_framework import serializers as s
 
 from abstraction.models import Activity, Answer, Comment
 
+CHART = "chart"
+
 
 def _spans() -> s.ListField:
     return s.ListField(child=s.ListField(child=s.IntegerField()), help_text="Each as [start, end].")
@@ -21,7 +23,9 @@ class VerdictBody(s.Serializer[Any]):
 class TimeBody(s.Serializer[Any]):
     sitting = s.UUIDField(help_text="Made up by the page when it opens.")
     seconds = s.FloatField(min_value=0, max_value=10**8, help_text="Its running total.")
-    activity = s.ChoiceField(Activity.values, default=Activity.REVIEW)
+    activity = s.ChoiceField(
+        [Activity.REVIEW.value, Activity.ADJUDICATION.value, CHART], default=Activity.REVIEW
+    )
 
 
 # The replies are built as plain dictionaries, for speed. A test holds them to these shapes.

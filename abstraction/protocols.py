@@ -8,10 +8,10 @@ from django.db.models import Count, Max
 
 from abstraction.basis import Basis
 from abstraction.models import Protocol
-from screening.runs import check_can_screen, finished_run
+from screening.runs import check_can_screen, finished_run, holds_at
 from studies import audit
 from studies.jobs import start_job
-from studies.models import Import, Job, Outcome, Study, User
+from studies.models import Choices, Import, Job, Outcome, Study, User
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -21,7 +21,9 @@ def draft_protocol(outcome: Outcome, *, reread: bool = False) -> Protocol:
     check_can_screen(outcome)
     run = finished_run(outcome)
     if run is None:
-        raise Refusal(f"Screen the notes for '{outcome.name}' first.")
+        low = not all(holds_at(each, outcome.threshold) for each in outcome.runs.all())
+        why = " At this threshold the transformer's shortcuts lose too many flags." if low else ""
+        raise Refusal(f"Screen the notes for '{outcome.name}' first.{why}")
     _check_data(outcome)
     current = Protocol.of(outcome)
     version = current.version + 1 if current else 1
@@ -54,19 +56,23 @@ def _check_data(outcome: Outcome) -> None:
             )
 
 
+def changed_choices(later: Choices, earlier: Choices) -> list[str]:
+    frozen = earlier.choices()
+    names = [name for name, value in later.choices().items() if value != frozen[name]]
+    return list(dict.fromkeys("window" if name.startswith("window") else name for name in names))
+
+
 def differences(outcome: Outcome, current: Protocol) -> list[str]:
     """What a new version would change, in words."""
-    frozen = current.choices()
-    names = [name for name, value in outcome.choices().items() if value != frozen[name]]
-    changed = ["window" if name.startswith("window") else name for name in names]
+    changed = changed_choices(outcome, current)
     run = finished_run(outcome)
     # With no run yet, a trained scorer has been trained again.
-    is_new = run.pk != current.run_id if run else outcome.scorer == Outcome.Scorer.LINEAR
-    if is_new and not {"terms", "concepts", "cues", "drop", "scorer"} & set(changed):
+    is_new = run.pk != current.run_id if run else outcome.is_trained
+    if is_new and not {"terms", "concepts", "cues", "drop", "scorer", "cascade"} & set(changed):
         changed.append("scores")
     if current.charts.filter(obstacle=Basis.DATES_CHANGED).exists():
         changed.append("roster dates")
-    return list(dict.fromkeys(changed))
+    return changed
 
 
 def fingerprint(draft: Protocol) -> str:

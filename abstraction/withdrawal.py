@@ -12,7 +12,7 @@ from studies.batches import update_rows
 from studies.importing.cohort import note_latest_date, with_notes
 from studies.importing.kinds.roster import describe_roster
 from studies.jobs import start_job
-from studies.models import Import, Job, Label, Outcome, Patient, RosterChange, User
+from studies.models import Import, Job, Label, Outcome, Patient, Reading, RosterChange, Sample, User
 from studies.refusal import Refusal
 
 Kind = Import.Kind
@@ -28,9 +28,13 @@ def objection(source: Import) -> str | None:
     verdicts = Verdict.objects.filter(outcome__study=source.study)
     if source.kind == Kind.NOTES:
         verdicts = verdicts.filter(item__note__source=source)
+        if Reading.objects.filter(note__source=source).exists():
+            return "Abstractors have already read notes that it brought."
         if Label.objects.filter(note__source=source).exists():
             return "Imported labels refer to these notes. Withdraw the labels first."
     elif source.kind == Kind.ROSTER:
+        if Sample.objects.filter(outcome__study=source.study, created_at__gt=source.created_at):
+            return "A sample was drawn from its patients."
         verdicts = verdicts.filter(item__chart__patient__in=source.roster_changes.values("patient"))
     elif source.kind == Kind.SCORES:
         scored = NoteScores.objects.filter(source=source)

@@ -12,6 +12,7 @@ from django.db.models.functions import Mod
 from django.utils import timezone
 
 from abstraction.basis import Basis
+from abstraction.hours import READS_FOR_A_PACE, seconds_per_passage, standing_reads
 from abstraction.leases import leases_in
 from abstraction.models import Activity, Assignment, Item, Protocol, Verdict
 from abstraction.results import outcome_table
@@ -35,7 +36,7 @@ class Person(NamedTuple):
 @dataclass
 class Progress:
     protocol: Protocol
-    verdicts_for_a_forecast = 30
+    verdicts_for_a_forecast = READS_FOR_A_PACE
 
     def __post_init__(self) -> None:
         self.outcome = self.protocol.outcome
@@ -70,10 +71,10 @@ class Progress:
 
     @cached_property
     def people(self) -> list[Person]:
-        reads = Verdict.objects.filter(outcome=self.outcome, kind=Verdict.Kind.READ)
-        standing = reads.exclude(replaced_by__kind=Verdict.Kind.UNDO)
-        given = standing.values_list("user__username").annotate(
-            n=Count("id"), unsure=Count("id", filter=Q(answer="unsure"))
+        given = (
+            standing_reads(self.outcome)
+            .values_list("user__username")
+            .annotate(n=Count("id"), unsure=Count("id", filter=Q(answer="unsure")))
         )
         counts = {name: (n, unsure) for name, n, unsure in given}
         timed = self.outcome.time.values_list("user__username").annotate(
@@ -96,9 +97,7 @@ class Progress:
 
     @cached_property
     def seconds_per_passage(self) -> float | None:
-        timed = [(p.reads, p.seconds_per_passage) for p in self.people if p.seconds_per_passage]
-        reads = sum(n for n, _ in timed)
-        return sum(n * pace for n, pace in timed) / reads if reads else None
+        return seconds_per_passage(self.outcome)
 
     @cached_property
     def reads_left(self) -> int | None:

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Sum
-
 from abstraction.blinding import blinded
-from abstraction.models import Activity, Verdict
+from abstraction.hours import ASSUMED_SECONDS, seconds_per_passage
 from screening import suggestions
 from screening.text.context import NoteText
 from screening.text.passages import cut
@@ -22,8 +20,6 @@ SAMPLE_CHARACTERS = 5_000_000
 # Past this many matches the sample ends early, to keep the answer quick.
 ENOUGH_MATCHES = 4000
 EXAMPLES, _AROUND = 15, 110
-# Lee et al. took 34.3 hours for 7,494 passages.
-ASSUMED_SECONDS = 16.5
 
 
 class Example(NamedTuple):
@@ -94,20 +90,12 @@ def _sample(outcome: Outcome) -> Iterator[tuple[Patient, list[int]]]:
                 return
 
 
-def _pace(outcome: Outcome) -> float | None:
-    seconds = outcome.time.filter(activity=Activity.REVIEW).aggregate(s=Sum("seconds", default=0))[
-        "s"
-    ]
-    reads = Verdict.objects.filter(outcome=outcome, kind=Verdict.Kind.READ).count()
-    return float(seconds) / reads if seconds and reads >= 30 else None
-
-
 def try_terms(outcome: Outcome, terms: list[str]) -> Trial:
     """With the outcome's window, eligible notes, concepts and dropped contexts."""
     study, rules, pace = (
         outcome.study,
         rules_for(terms, outcome.concepts, outcome.cues),
-        _pace(outcome),
+        seconds_per_passage(outcome),
     )
     trial = Trial(study.patients.filter(enrolled=True).count(), pace or ASSUMED_SECONDS, bool(pace))
     seen: list[str] = []

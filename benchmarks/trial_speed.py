@@ -5,6 +5,7 @@ import argparse
 import csv
 import http.client
 import json
+import random
 import re
 import resource
 import shutil
@@ -22,6 +23,8 @@ from typing import Any
 from drill import NEXT, Product, Review
 from file_speed import timed
 from playwright.sync_api import Page, sync_playwright
+
+from screening.text.passages import cut
 
 PEERS = Path(__file__).parent / "peers"
 PASSWORD = "for the benchmark alone"
@@ -113,23 +116,27 @@ def time_chartsift(product: Product, trial: Path) -> dict[str, float]:
         return figures | time_pages(page, f"http://127.0.0.1:{product.port}", link)
 
 
-def time_linear(product: Product, trial: Path) -> dict[str, float]:
-    """Trains on the planted sentences and first paragraphs of 4,000 notes, then screens all."""
+def import_labels(product: Product, trial: Path, notes: int) -> None:
+    """Of the first notes: each passage with a planted sentence, and two others."""
     key = json.loads((trial / "key.json").read_text())
-    truth = {str(ext): is_event for found in key.values() for ext, _, is_event in found}
-    labels = product.home / "labels.csv"
+    events = {str(ext) for found in key.values() for ext, _, is_event in found if is_event}
+    labels, rng = product.home / "labels.csv", random.Random(0)
     with (trial / "notes.csv").open(encoding="utf-8", newline="") as file, labels.open("w") as out:
         print("note_id,start,end,label", file=out)
-        for note in islice(csv.DictReader(file), 4000):
-            for passage in re.finditer(r"^.*ext (\d{7}).*|\A.+", note["text"], re.MULTILINE):
-                print(
-                    note["note_id"],
-                    *passage.span(),
-                    int(truth.get(passage[1], 0)),
-                    sep=",",
-                    file=out,
-                )
+        for note in islice(csv.DictReader(file), notes):
+            spans = cut(note["text"])
+            others = rng.choices(spans, k=2)
+            for start, end in spans:
+                planted = set(re.findall(r"ext\s+(\d{7})", note["text"][start:end]))
+                if planted or (start, end) in others:
+                    print(
+                        note["note_id"], start, end, int(bool(planted & events)), sep=",", file=out
+                    )
     product.run("import", "labels", "trial", labels)
+
+
+def time_linear(product: Product, trial: Path) -> dict[str, float]:
+    import_labels(product, trial, notes=4000)
     train, _ = timed(product, "train", "trial")
     screen, megabytes = timed(product, "screen", "trial")
     return {"linear_train_s": train, "linear_screen_s": screen, "linear_screen_mb": megabytes}

@@ -8,8 +8,9 @@ from django.urls import reverse
 from abstraction.filling import out_of_date
 from abstraction.models import Protocol
 from abstraction.protocols import differences
+from screening.recipes import latest_model
 from screening.runs import finished_run, unscreened
-from studies.models import Outcome, Study
+from studies.models import Outcome, Sample, Study
 from studies.wording import count
 
 
@@ -22,6 +23,7 @@ class Step(NamedTuple):
     # Whether the action starts work, rather than opening a page.
     starts_job: bool = False
     possible: bool = True
+    optional: bool = False
 
 
 def checklist(study: Study) -> list[Step]:
@@ -86,7 +88,7 @@ def _outcome_steps(outcome: Outcome, *, has_notes: bool, named: bool) -> Iterato
         yield Step(
             f"Import scores{suffix}", missing == 0, detail, "Import scores", url, False, has_notes
         )
-    elif outcome.scorer == Outcome.Scorer.LINEAR and not outcome.trained.exists():
+    elif outcome.is_trained and not latest_model(outcome):
         detail = "The outcome has no trained scorer yet."
         yield Step(f"Screen the notes{suffix}", False, detail, "Train a scorer", page("train"))
     elif outcome.scorer == Outcome.Scorer.RULES and not outcome.terms:
@@ -98,6 +100,12 @@ def _outcome_steps(outcome: Outcome, *, has_notes: bool, named: bool) -> Iterato
         yield Step(
             f"Screen the notes{suffix}", missing == 0, detail, "Screen", page("screen"), True, can
         )
+
+    detail = "Optional. Have a sample read whole, and choose the threshold by its cost and power."
+    is_drawn = outcome.samples.filter(purpose=Sample.Purpose.VALIDATION).exists()
+    action, url = ("Planner", page("planner")) if is_drawn else ("Draw a sample", page("samples"))
+    title = f"Measure what the screen misses{suffix}"
+    yield Step(title, is_drawn, detail, action, url, possible=has_notes, optional=True)
 
     title = f"Look at the counts and open the review{suffix}"
     if protocol is None:
@@ -115,3 +123,12 @@ def _outcome_steps(outcome: Outcome, *, has_notes: bool, named: bool) -> Iterato
     left = protocol.charts.filter(resolved_at=None, patient__enrolled=True).count()
     detail = f"{count(left, 'patient')} to resolve." if left else "Nothing is left to read."
     yield Step(f"Follow the review{suffix}", not left, detail, "Dashboard", page("dashboard"))
+    detail = "With a methods paragraph. An audit first shows how many events were missed."
+    yield Step(
+        f"See the result and the report{suffix}",
+        False,
+        detail,
+        "Result",
+        page("result"),
+        optional=True,
+    )

@@ -15,6 +15,7 @@ HOME = home.prepare_home()
 UPLOADS, SCRATCH = HOME / home.UPLOADS, HOME / home.SCRATCH
 PUBLIC_URL = os.environ.get("CHARTSIFT_URL", "").rstrip("/")
 REDIS_URL = os.environ.get("REDIS_URL", "")
+CORES = int(os.environ.get("CHARTSIFT_CORES") or 0)
 BEHIND_TLS = PUBLIC_URL.startswith("https://")
 
 # The wheel holds templates/ and static/ inside this package, a checkout beside it.
@@ -148,6 +149,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
         "JobState": "studies.models.job.Job.State",
+        "TrainedScorer": ["linear", "transformer"],
         "TurnState": ["assigned", "waiting", "done"],
     },
 }

@@ -38,16 +38,19 @@ def _lists_by_name(value: Any) -> bool:
 _TEXT = _Shape('text in "quotes"', lambda value: type(value) is str and "\0" not in value)
 _NUMBER = _Shape("a number", lambda value: type(value) in (int, float) and value == value)
 _WHOLE = _Shape("a whole number", lambda value: type(value) is int)
+_YES_OR_NO = _Shape("true or false", lambda value: type(value) is bool)
 _TEXTS = _Shape('a list like ["one", "two"]', _list_of(str))
 _STUDY = {
     "slug": _TEXT,
     "name": _TEXT,
     "data_through": _Shape("a date like 2021-06-30", lambda value: type(value) is date),
     "mask_terms": _TEXTS,
-    "blind": _Shape("true or false", lambda value: type(value) is bool),
+    "blind": _YES_OR_NO,
     "idle_minutes": _NUMBER,
     "lease_minutes": _NUMBER,
     "words_per_minute": _WHOLE,
+    "hourly_rate": _NUMBER,
+    "hours_per_day": _NUMBER,
     "outcomes": _Shape("written as [[outcomes]] sections", _list_of(dict)),
 }
 _OUTCOME = {
@@ -63,6 +66,7 @@ _OUTCOME = {
     "stop": _TEXT,
     "order": _TEXT,
     "scorer": _TEXT,
+    "cascade": _YES_OR_NO,
     "threshold": _NUMBER,
     "seed": _WHOLE,
     "double_review": _Shape("0: each passage is read once", lambda value: value == 0),
@@ -71,7 +75,7 @@ _OUTCOME = {
     "cues": _Shape('like { negated = ["sin"] }', _lists_by_name),
 }
 # Commands set these too, so a file that leaves them out leaves them alone.
-_KEPT_UNLESS_GIVEN = {"scorer", "threshold", "seed"}
+_KEPT_UNLESS_GIVEN = {"scorer", "cascade", "threshold", "seed"}
 
 
 def _check(table: Mapping[str, Any], shapes: Mapping[str, _Shape], name: str, where: str) -> None:

@@ -1,8 +1,8 @@
 from django.contrib.auth import views as auth
 from django.urls import URLPattern, URLResolver, include, path
 
-from abstraction.views import adjudication, outcomes, review
-from analysis.views import dashboard, exports, workbench
+from abstraction.views import adjudication, outcomes, review, samples, whole_charts
+from analysis.views import dashboard, exports, planner, power, result, validation, workbench
 from chartsift.views import health, importing, overview
 from screening import views as screening
 from studies.views import accounts, jobs, settings, team, tokens
@@ -19,6 +19,16 @@ outcome_pages = [
     path("unsure/<int:verdict_id>/", adjudication.decide, name="decide"),
     path("dashboard/", dashboard.dashboard, name="dashboard"),
     path("terms/", workbench.workbench, name="workbench"),
+    path("samples/", samples.samples, name="samples"),
+    path("samples/<int:sample_id>/", samples.change, name="sample"),
+    path("samples/from/<int:job_id>/", samples.from_labels, name="sample-from-labels"),
+    path("charts/", whole_charts.next_chart, name="charts"),
+    path("charts/<uuid:lease_id>/", whole_charts.chart, name="chart"),
+    path("validation/", validation.validation, name="validation"),
+    path("validation/mistakes/", validation.mistakes, name="mistakes"),
+    path("planner/", planner.planner, name="planner"),
+    path("audit/", validation.audit, name="audit"),
+    path("result/", result.result, name="result"),
 ]
 study_pages: list[URLPattern | URLResolver] = [
     path("", overview.study, name="study"),
@@ -46,6 +56,7 @@ urlpatterns = [
     path("password/", accounts.ChangePassword.as_view(), name="change-password"),
     path("password/<uidb64>/<token>/", accounts.SetPassword.as_view(), name="set-password"),
     path("tokens/", tokens.tokens, name="tokens"),
+    path("power/", power.power, name="power"),
     path("new-study/", settings.create, name="study-new"),
     path("studies/<slug:slug>/", include(study_pages)),
 ]

@@ -9,8 +9,8 @@ from abstraction.preview import preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, freeze
 from abstraction.withdrawal import withdraw
 from screening.imported import discard_empty_runs, import_scores
+from screening.models import Shortcuts
 from screening.runs import finished_run, run_to_continue, screen, unscreened
-from screening.training import train
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
 from studies.importing.kinds.labels import import_labels
@@ -122,11 +122,13 @@ def _screen(job: Job) -> Work:
     )
     if missing := unscreened(run).count():
         message += f" Notes with no scores: {missing:,}."
-    return message
+    return f"{message}\n{Shortcuts.summary_of(run)}".strip()
 
 
 def _train(job: Job) -> Work:
-    return train(outcome=job.study.outcomes.get(key=job.options["outcome"]), by=job.by)
+    from screening.fitting import train  # scikit-learn takes a second to load
+
+    return train(job)
 
 
 def _open(job: Job) -> Work:

@@ -1,6 +1,7 @@
 from django.db import models
 
-from studies.models import Choices, Import, Note, Outcome, Patient
+from screening.retention import Checked, kept_at
+from studies.models import Choices, Import, Note, Outcome, Patient, Study
 
 
 class TrainedModel(models.Model):
@@ -9,10 +10,37 @@ class TrainedModel(models.Model):
     outcome = models.ForeignKey(Outcome, models.CASCADE, related_name="trained")
     scorer = models.CharField(max_length=20, choices=Choices.Scorer)
     created_at = models.DateTimeField(auto_now_add=True)
-    # Results on held-out patients. Empty for a model that was loaded from a file.
+    # Results on held-out patients. None for a model that was trained elsewhere.
     report = models.JSONField()
     patients = models.ManyToManyField(Patient, related_name="+")
+    # A linear model. A transformer's files are its parts.
     content = models.BinaryField()
+    # Of its weights.
+    digest = models.CharField(max_length=100, default="")
+    complete = models.BooleanField(default=True)
+
+    @property
+    def was_trained(self) -> bool:
+        return "auc" in self.report
+
+
+class ModelPart(models.Model):
+    """A piece of one of a transformer's files, in order of id."""
+
+    model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="parts")
+    name = models.CharField(max_length=50)
+    content = models.BinaryField()
+
+
+class KnownScores(models.Model):
+    """Digests of some passages, with the scores that one engine gave them."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="+", db_index=False)
+    engine = models.CharField(max_length=110)
+    packed = models.BinaryField()
+
+    class Meta:
+        indexes = [models.Index(fields=["study", "engine"], name="scores_of_an_engine")]
 
 
 class Run(models.Model):
@@ -26,6 +54,32 @@ class Run(models.Model):
     hits = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
     published = models.BooleanField(default=False)
+
+    @property
+    def name(self) -> str:
+        return f"{'Terms' if self.scorer == 'rules' else self.scorer.title()} run {self.pk}"
+
+
+class Shortcuts(models.Model):
+    """Which of int8 and the cascade a transformer's run uses, and the check that decided it."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True)
+    int8 = models.BooleanField()
+    # The cascade's linear model, if it is used, and the score that lets a passage through.
+    gate = models.BinaryField(default=b"")
+    cutoff = models.FloatField(default=0)
+    threshold = models.FloatField()
+    sample = models.JSONField()
+    summary = models.TextField()
+
+    def hold_at(self, threshold: float) -> bool:
+        """A lower threshold flags passages that the check did not ask the shortcuts to keep."""
+        sample = (Checked(*each) for each in self.sample)
+        return threshold >= self.threshold or kept_at(threshold, sample).is_enough
+
+    @classmethod
+    def summary_of(cls, run: Run | None) -> str:
+        return cls.objects.filter(run=run).values_list("summary", flat=True).first() or ""
 
 
 class NoteScores(models.Model):

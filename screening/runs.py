@@ -1,20 +1,30 @@
 """Screening a study's notes, a batch at a time."""
 
-from collections.abc import Generator, Iterable
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from screening.models import NoteScores, Run
-from screening.packing import pack_apart, summary
-from screening.scorers import recipe_for, scorer_from
-from screening.text.context import NoteText
-from screening.text.passages import cut
+from screening.cores import free_cores
+from screening.models import NoteScores, Run, Shortcuts
+from screening.packing import summary
+from screening.pool import score_batches
+from screening.recipes import latest_model, maker_of, recipe_for
+from screening.scorers import Scored, Unscored
+from screening.training import check_transformer_is_installed
 from studies import audit
 from studies.batches import batched, insert_rows
+from studies.editing import save_changes
 from studies.jobs import Progress, start_job
 from studies.models import Job, Note, Outcome, User
 from studies.refusal import Refusal
+
+# Less text than this does not repay starting another process.
+CHARACTERS_FOR_A_PROCESS = 25_000_000
+# A transformer's batch is small, so that a job can be stopped within seconds.
+_SLOW_BATCH_CHARACTERS = 300_000
 
 
 def _runs_for(outcome: Outcome) -> list[Run]:
@@ -22,7 +32,16 @@ def _runs_for(outcome: Outcome) -> list[Run]:
     runs = outcome.runs.filter(scorer=outcome.scorer).order_by("-id")
     if outcome.scorer == Outcome.Scorer.IMPORTED:
         return list(runs.filter(published=True))
-    return [run for run in runs if run.recipe == recipe_for(outcome)]
+    recipe = recipe_for(outcome)
+    return [run for run in runs if run.recipe == recipe and holds_at(run, outcome.threshold)]
+
+
+def holds_at(run: Run, threshold: float) -> bool:
+    """False where a transformer's shortcuts lose too many of the flags at this threshold."""
+    if run.scorer != Outcome.Scorer.TRANSFORMER:
+        return True
+    checks = Shortcuts.objects.filter(run=run).defer("gate")
+    return all(check.hold_at(threshold) for check in checks)
 
 
 def finished_run(outcome: Outcome) -> Run | None:
@@ -32,8 +51,10 @@ def finished_run(outcome: Outcome) -> Run | None:
 def check_can_screen(outcome: Outcome) -> None:
     if outcome.scorer == Outcome.Scorer.RULES and not outcome.terms:
         raise Refusal(f"'{outcome.name}' has no terms. Add some, or import your model's scores.")
-    if outcome.scorer == Outcome.Scorer.LINEAR and not outcome.trained.exists():
-        raise Refusal(f"'{outcome.name}' uses a trained scorer, but has none. Train it first.")
+    if outcome.is_trained and not latest_model(outcome):
+        raise Refusal(
+            f"'{outcome.name}' uses the {outcome.scorer} scorer, but has none. Train it first."
+        )
     if not outcome.study.notes.in_use().exists():
         raise Refusal("There are no notes to screen. Import notes of the study's patients first.")
     if outcome.scorer == Outcome.Scorer.IMPORTED and not finished_run(outcome):
@@ -66,29 +87,70 @@ def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
     waiting = list(unscreened(run).order_by("id").values_list("id", "length"))
     if run.published and not waiting:
         return
-    scorer = scorer_from(run.recipe)
-    scorer.hits.update(Run.objects.get(pk=run.pk).hits)
-    done = run.scores.count()
+    hits = Counter(Run.objects.get(pk=run.pk).hits)
+    step, done = f"Screening for {run.outcome.name}", run.scores.count()
     total = done + len(waiting)
-
-    for batch in batched(waiting, lambda note: note[1]):
-        yield Progress(f"Screening for {run.outcome.name}", done / total)
-        notes = Note.objects.filter(id__in=[note_id for note_id, _ in batch])
-        rows = list(notes.values_list("id", "columns", "body__text"))
-        cut_notes = [
-            (NoteText(text, columns.get("note_type", "")), cut(text)) for _, columns, text in rows
-        ]
-        scored = zip(rows, cut_notes, scorer.score(cut_notes), strict=True)
-        results = [(row[0], pack_apart(spans, scores)) for row, (_, spans), scores in scored]
-        with transaction.atomic():
-            store_scores(run, results)
-            Run.objects.filter(pk=run.pk).update(hits=scorer.hits)
-        done += len(batch)
+    yield Progress(step, done / max(1, total))
+    with closing(_scoring(run, waiting)) as scoring:
+        for each in scoring:
+            if isinstance(each, Scored):
+                hits.update(each.hits)
+                with transaction.atomic():
+                    store_scores(run, each.notes)
+                    Run.objects.filter(pk=run.pk).update(hits=hits)
+                done += len(each.notes)
+            yield each if isinstance(each, Progress) else Progress(step, done / total)
     with transaction.atomic():
         run.published = True
         run.save(update_fields=["published"])
         details = {"outcome": run.outcome.key, "run": run.pk, "notes": len(waiting)}
         audit.log(run.outcome.study, "screened", by=by, **details)
+
+
+def _scoring(run: Run, waiting: list[tuple[int, int]]) -> Generator[Progress | Scored, None, None]:
+    if run.scorer == Outcome.Scorer.TRANSFORMER:
+        check_transformer_is_installed()
+        from screening.shortcuts import transformer_scorer  # slow to load
+
+        with free_cores() as cores:
+            scorer = yield from transformer_scorer(run, cores)
+            limit = _SLOW_BATCH_CHARACTERS * (10 if run.shortcuts.gate else 1)
+            yield from score_batches(lambda: scorer, _batches(run, waiting, limit=limit), 1)
+    else:
+        with free_cores(sum(size for _, size in waiting) // CHARACTERS_FOR_A_PROCESS) as cores:
+            yield from score_batches(maker_of(run.recipe), _batches(run, waiting), cores)
+
+
+def _batches(run: Run, notes: list[tuple[int, int]], **limit: int) -> Iterator[list[Unscored]]:
+    """A note that another run has cut is not cut again."""
+    cut_alike = Run.objects.filter(
+        outcome__study=run.outcome.study_id, recipe__passages=run.recipe["passages"]
+    )
+    earlier = cut_alike.exclude(pk=run.pk).order_by("published", "id").last()
+    for batch in batched(notes, lambda note: note[1], **limit):
+        ids = [note_id for note_id, _ in batch]
+        stored = (
+            earlier.scores.filter(note__in=ids).values_list("note", "packed") if earlier else ()
+        )
+        spans = {note_id: bytes(packed) for note_id, packed in stored}
+        rows = Note.objects.filter(id__in=ids).values_list("id", "columns", "body__text")
+        yield [
+            Unscored(pk, columns.get("note_type", ""), text, spans.get(pk))
+            for pk, columns, text in rows
+        ]
+
+
+@transaction.atomic
+def choose_scorer(*, outcome: Outcome, scorer: str, cascade: bool | None, by: User | None) -> None:
+    """An open review keeps its own scorer until a new version is opened."""
+    outcome.scorer = scorer
+    if cascade is not None and scorer == Outcome.Scorer.TRANSFORMER:
+        outcome.cascade = cascade
+    elif cascade:
+        raise Refusal("The cascade goes before the transformer scorer, and no other.")
+    check_can_screen(outcome)
+    if changes := save_changes(outcome, ["scorer", "cascade"]):
+        audit.log(outcome.study, "outcome.changed", by=by, outcome=outcome.key, **changes)
 
 
 def start_screening(*, outcome: Outcome, by: User | None) -> Job:

@@ -1,17 +1,18 @@
-"""What gives passages their scores."""
+"""What gives passages their scores. Nothing here needs Django, so other processes can run it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
-from screening.models import TrainedModel
-from screening.text import passages, rules
+from screening.packing import pack_apart, unpack
+from screening.text import rules
 from screening.text.context import NoteText
+from screening.text.passages import cut
 from screening.text.spans import Span
-from studies.models import Choices, Outcome
 
 CutNote = tuple[NoteText, Sequence[Span]]
+TextScores = Callable[[Sequence[str]], list[float]]
 
 
 class Scorer(Protocol):
@@ -40,40 +41,55 @@ class Rules:
         return scores
 
 
-class Linear:
-    def __init__(self, content: bytes) -> None:
-        from screening.learning.linear import LinearModel  # scikit-learn is slow to load
+class Learned:
+    """Goes by a passage's text alone, so copied text is scored once."""
 
-        self._model = LinearModel.from_bytes(content)
+    def __init__(self, scores: TextScores) -> None:
+        self._scores = scores
         self.hits: Counter[str] = Counter()
 
     def score(self, notes: Sequence[CutNote]) -> list[list[float]]:
         texts = [[note.text[start:end] for start, end in spans] for note, spans in notes]
-        distinct = list(dict.fromkeys(chain.from_iterable(texts)))  # copied text is scored once
-        scores = dict(zip(distinct, self._model.scores(distinct), strict=True))
+        distinct = list(dict.fromkeys(chain.from_iterable(texts)))
+        scores = dict(zip(distinct, self._scores(distinct), strict=True))
         return [[scores[text] for text in each] for each in texts]
 
 
-def rules_of(choices: Choices) -> rules.RuleSet:
-    return rules.rules_for(choices.terms, choices.concepts, choices.cues)
+def rules_scorer(
+    terms: list[str], concepts: dict[str, list[str]], cues: dict[str, list[str]], drop: list[str]
+) -> Scorer:
+    return Rules(rules.RuleSet(terms, concepts, cues), drop)
 
 
-def recipe_for(outcome: Outcome) -> dict[str, Any]:
-    """Everything that would decide the scores of a run begun now."""
-    if outcome.scorer == Outcome.Scorer.LINEAR:
-        latest = outcome.trained.order_by("id").values_list("id", flat=True).last()
-        return {"model": latest, "passages": passages.VERSION}
-    return {
-        "terms": sorted(outcome.terms),
-        "concepts": outcome.concepts,
-        "cues": outcome.cues if outcome.drop else {},
-        "drop": outcome.drop,
-        "passages": passages.VERSION,
-        "rules": rules.VERSION,
-    }
+def linear_scorer(content: bytes) -> Scorer:
+    from screening.learning.linear import LinearModel  # scikit-learn is slow to load
+
+    return Learned(LinearModel.from_bytes(content).scores)
 
 
-def scorer_from(recipe: dict[str, Any]) -> Scorer:
-    if "model" in recipe:
-        return Linear(bytes(TrainedModel.objects.get(pk=recipe["model"]).content))
-    return Rules(rules.RuleSet(recipe["terms"], recipe["concepts"], recipe["cues"]), recipe["drop"])
+class Unscored(NamedTuple):
+    id: int
+    note_type: str
+    text: str
+    # The note's passages from another run, if one has cut it already.
+    packed: bytes | None
+
+
+class Scored(NamedTuple):
+    # Each note's id, and its passages with their scores.
+    notes: list[tuple[int, bytes]]
+    hits: Counter[str]
+
+
+def score_batch(scorer: Scorer, notes: Sequence[Unscored]) -> Scored:
+    cut_notes = [
+        (
+            NoteText(note.text, note.note_type),
+            [each[:2] for each in unpack(note.packed)] if note.packed else cut(note.text),
+        )
+        for note in notes
+    ]
+    scorer.hits = Counter()
+    scored = zip(notes, cut_notes, scorer.score(cut_notes), strict=True)
+    packed = [(note.id, pack_apart(spans, scores)) for note, (_, spans), scores in scored]
+    return Scored(packed, scorer.hits)

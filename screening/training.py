@@ -1,134 +1,78 @@
-"""Training a scorer on an outcome's labels, or taking one from another site."""
+"""The labels to train on, and asking for a scorer to be trained, or taken from elsewhere."""
 
-import random
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+import re
+from pathlib import Path
 
-from django.db import transaction
-
-from screening.models import TrainedModel
-from screening.text.passages import cut
-from screening.texts import with_text
-from studies import audit
-from studies.jobs import Progress, Work, start_job
-from studies.models import Job, Note, Outcome, User
+from screening.learning import transformer
+from studies.importing.uploads import name_of
+from studies.jobs import start_job
+from studies.models import Job, Outcome, Sample, User
 from studies.refusal import Refusal
+from studies.truth import charts_of
 
-if TYPE_CHECKING:
-    from screening.learning.evaluation import Example
-
-# The learning modules are imported where they are used: scikit-learn takes a second to load.
-
-MOST_NEGATIVES = 100_000
-MAX_MODEL_BYTES = 20 * 2**20
-PRIVACY = "A model trained on notes may hold patient text. Treat its file as patient data."
+_HUB_NAME = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
+NEEDS_THE_EXTRA = (
+    "The transformer scorer is an optional extra, which is not installed here. "
+    "In Chartsift's folder, run: pip install -c constraints.txt '.[transformer]'"
+)
 
 
-def _examples(outcome: Outcome) -> "list[Example]":
-    """A note labelled 0 gives each of its passages. One labelled 1 is one example, whole."""
-    from screening.learning.evaluation import Example
-
-    labels = outcome.labels.filter(source__published=True, note__isnull=False)
-    by_note = defaultdict(list)
-    for note, *label in labels.order_by("id").values_list("note", "start", "end", "value"):
-        by_note[note].append(label)
-    found: dict[Example, None] = {}  # a patient's copies count once
-    for note, patient, text in with_text(
-        Note.objects.filter(id__in=labels.values("note")), "id", "patient"
-    ):
-        marked = [
-            (start, end)
-            for start, end, value in by_note[note]
-            if value and start is not None and end
-        ]
-        for start, end, value in by_note[note]:
-            if start is not None:
-                spans = [(start, end)]
-            elif value:
-                spans = [] if marked else [(0, len(text))]
-            else:
-                spans = [s for s in cut(text) if not any(a < s[1] and s[0] < b for a, b in marked)]
-            found.update(
-                (Example(text[a:b], bool(value), patient), None)
-                for a, b in spans
-                if text[a:b].strip()
-            )
-    negatives = [each for each in found if not each.label]
-    kept = random.Random(outcome.seed).sample(negatives, min(len(negatives), MOST_NEGATIVES))
-    return [each for each in found if each.label] + kept
+def check_transformer_is_installed() -> None:
+    if not transformer.is_installed():
+        raise Refusal(NEEDS_THE_EXTRA)
 
 
-def start_training(*, outcome: Outcome, by: User | None) -> Job:
-    return start_job(study=outcome.study, kind=Job.Kind.TRAIN, by=by, outcome=outcome.key)
+def training_labels(outcome: Outcome) -> list[tuple[int, int, int, bool]]:
+    """Each as note, start, end and value, with an end of 0 for a whole note.
 
-
-def train(*, outcome: Outcome, by: User | None) -> Work:
-    """Reports on held-out patients, and then learns from all the labels."""
-    from screening.learning import evaluation
-    from screening.learning.linear import LinearModel
-
-    step = f"Training for {outcome.name}"
-    yield Progress(step, 0)
-    examples = _examples(outcome)
-    if reason := evaluation.shortfall(examples):
-        raise Refusal(f"{reason} Import labels that name notes or passages.")
-    scores = [0.0] * len(examples)
-    for n, (training, held_out) in enumerate(evaluation.folds(examples), 1):
-        if len({each.label for each in training}) < 2:
-            raise Refusal("The labels come from too few patients to hold any of them out.")
-        fold = evaluation.fitted_on(training, LinearModel.fit)
-        for position, score in zip(
-            held_out, fold.scores([examples[i].text for i in held_out]), strict=True
-        ):
-            scores[position] = score
-        yield Progress(step, n / (evaluation.FOLDS + 1))
-    report = evaluation.held_out_report(examples, scores)
-    content = evaluation.fitted_on(examples, LinearModel.fit).to_bytes()
-    _adopt(outcome, content, report, {each.patient for each in examples}, by)
-    lines = [
-        f"Trained on {report['passages']:,} passages of {report['patients']:,} patients.",
-        f"On held-out patients: average precision {report['average_precision']:.2f}, "
-        f"AUC {report['auc']:.2f}.",
-        *(
-            f"Threshold {each['threshold']:g}: finds {each['sensitivity']:.0%} of the passages "
-            f"labelled 1, and {each['ppv']:.0%} of its flags are right."
-            for each in report["thresholds"]
-        ),
+    No patient of a validation sample is among them.
+    """
+    kept_apart = outcome.samples.filter(purpose=Sample.Purpose.VALIDATION)
+    imported = outcome.labels.filter(source__published=True, note__isnull=False)
+    rows = imported.exclude(patient__sampled__sample__in=kept_apart).order_by("id")
+    labels = [
+        (note, start or 0, end or 0, value)
+        for note, start, end, value in rows.values_list("note", "start", "end", "value")
     ]
-    return "\n".join([*lines, f"'{outcome.name}' now uses this scorer. Screen the notes next."])
+    for sample in outcome.samples.filter(purpose=Sample.Purpose.TRAINING):
+        for note in (note for chart in charts_of(sample, outcome) for note in chart.notes):
+            if note.readings and note.value is not None:
+                labels += [(note.id, 0, 0, False), *((note.id, *m, True) for m in note.marks)]
+    return labels
 
 
-def load_model(*, outcome: Outcome, content: bytes, by: User | None) -> None:
-    from screening.learning.linear import LinearModel
-
-    try:
-        LinearModel.from_bytes(content)
-    except ValueError as error:
-        raise Refusal(str(error)) from None
-    _adopt(outcome, content, {}, (), by)
-
-
-def saved_model(*, outcome: Outcome, by: User | None) -> bytes:
-    model = outcome.trained.order_by("id").last()
-    if model is None:
-        raise Refusal(f"'{outcome.name}' has no trained scorer.")
-    audit.log(outcome.study, "model.saved", by=by, outcome=outcome.key, model=model.pk)
-    return bytes(model.content)
-
-
-@transaction.atomic
-def _adopt(
+def start_training(
+    *,
     outcome: Outcome,
-    content: bytes,
-    report: dict[str, Any],
-    patients: Iterable[int],
     by: User | None,
-) -> None:
-    model = TrainedModel.objects.create(
-        outcome=outcome, scorer=Outcome.Scorer.LINEAR, content=content, report=report
+    scorer: str = Outcome.Scorer.LINEAR,
+    model: str | Path = "",
+    as_is: bool | None = None,
+    label: str = "",
+    may_download: bool = False,
+) -> Job:
+    """`model` is a name on Hugging Face, or a Path to a folder or to a saved scorer.
+
+    With `as_is` unset, a file is used as it is, and so is any model where there are no labels.
+    """
+    source = {}
+    if isinstance(model, Path):
+        source = {"path": str(model.resolve()), "name": name_of(model.resolve())}
+    elif scorer == Outcome.Scorer.TRANSFORMER:
+        check_transformer_is_installed()
+        source = {"name": model.strip() or transformer.DEFAULT_MODEL}
+        if not _HUB_NAME.fullmatch(source["name"]):
+            raise Refusal(f"A model's name on Hugging Face looks like {transformer.QUICK_MODEL}.")
+    elif model or as_is or label:
+        raise Refusal("Only the transformer scorer starts from a model with a name.")
+    return start_job(
+        study=outcome.study,
+        kind=Job.Kind.TRAIN,
+        by=by,
+        outcome=outcome.key,
+        scorer=scorer,
+        as_is=as_is,
+        label=label.strip(),
+        may_download=may_download,
+        **source,
     )
-    model.patients.set(patients)
-    Outcome.objects.filter(pk=outcome.pk).update(scorer=model.scorer)
-    action = "model.trained" if report else "model.loaded"
-    audit.log(outcome.study, action, by=by, outcome=outcome.key, model=model.pk, **report)

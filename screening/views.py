@@ -1,16 +1,34 @@
-from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+import tempfile
+from collections import Counter
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from screening import training
-from screening.runs import start_screening
+from screening import model_files, training
+from screening.learning import transformer
+from screening.models import Shortcuts
+from screening.recipes import latest_model
+from screening.runs import choose_scorer, finished_run, start_screening
+from studies.importing.uploads import keep_upload, upload_folder
+from studies.models import Outcome
 from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
+from studies.views.jobs import job_context
 
 
-@study_page(Action.MANAGE)
+class TrainingForm(forms.Form):
+    scorer = forms.ChoiceField(choices=[(name, name) for name in Outcome.TRAINED])
+    model = forms.CharField(required=False, max_length=200)
+    label = forms.CharField(required=False, max_length=200)
+    as_is = forms.BooleanField(required=False)
+    cascade = forms.BooleanField(required=False)
+
+
+@study_page(Action.SCREEN)
 @require_POST
 def screen(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     with refusals_shown(request):
@@ -18,33 +36,62 @@ def screen(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     return redirect("study", access.study.slug)
 
 
-@study_page(Action.MANAGE)
-def train(request: HttpRequest, access: Access, key: str) -> HttpResponse:
-    outcome = access.outcome(key)
-    if request.method == "POST":
+@study_page(Action.SCREEN)
+def train(request: HttpRequest, access: Access, key: str) -> HttpResponseBase:
+    outcome, form = access.outcome(key), TrainingForm(request.POST or None)
+    if form.is_valid():
         with refusals_shown(request):
-            if "save" in request.POST:
-                content = training.saved_model(outcome=outcome, by=access.user)
-                name = content_disposition_header(True, f"{access.study.slug}-{key}.npz") or ""
-                return HttpResponse(
-                    content, "application/octet-stream", headers={"Content-Disposition": name}
-                )
-            if file := request.FILES.get("model"):
-                training.load_model(
-                    outcome=outcome, content=file.read(training.MAX_MODEL_BYTES), by=access.user
-                )
-                messages.success(
-                    request, "The outcome now uses this scorer. Screen the notes next."
-                )
-            else:
-                training.start_training(outcome=outcome, by=access.user)
-            return redirect("study", access.study.slug)
-    labels = outcome.labels.filter(source__published=True, note__isnull=False)
+            if download := _act(request, access, outcome, **form.cleaned_data):
+                return download
+        return redirect("train", access.study.slug, key)
+    labels = Counter(value for *_, value in training.training_labels(outcome))
+    run = finished_run(outcome)
     context = {
         "outcome": outcome,
-        "positive": labels.filter(value=True).count(),
-        "negative": labels.filter(value=False).count(),
-        "model": outcome.trained.defer("content").order_by("id").last(),
-        "privacy": training.PRIVACY,
+        "positive": labels[True],
+        "negative": labels[False],
+        "models": [each for name in Outcome.TRAINED if (each := latest_model(outcome, name))],
+        "run": run,
+        "shortcuts": Shortcuts.summary_of(run),
+        "privacy": model_files.PRIVACY,
+        "no_extra": "" if transformer.is_installed() else training.NEEDS_THE_EXTRA,
+        "default_model": transformer.DEFAULT_MODEL,
+        "quick_model": transformer.QUICK_MODEL,
     }
-    return render(request, "train.html", context)
+    return render(request, "train.html", context | job_context(access))
+
+
+def _act(
+    request: HttpRequest,
+    access: Access,
+    outcome: Outcome,
+    *,
+    scorer: str,
+    model: str,
+    label: str,
+    as_is: bool,
+    cascade: bool,
+) -> FileResponse | None:
+    file, study, by = request.FILES.get("file"), access.study, access.user
+    if (file or "save" in request.POST) and (objection := access.objection(Action.MANAGE)):
+        raise PermissionDenied(objection)
+    if "save" in request.POST:
+        out = tempfile.TemporaryFile(dir=settings.SCRATCH)  # noqa: SIM115 - the response closes it
+        model_files.save_model(outcome=outcome, scorer=scorer, out=out, by=by)
+        out.seek(0)
+        name = f"{study.slug}-{outcome.key}.{model_files.EXTENSIONS[scorer]}"
+        return FileResponse(out, as_attachment=True, filename=name)
+    if "screen" in request.POST:
+        choose_scorer(outcome=outcome, scorer=scorer, cascade=cascade, by=by)
+        start_screening(outcome=outcome, by=by)
+    else:
+        training.start_training(
+            outcome=outcome,
+            by=by,
+            scorer=scorer,
+            model=upload_folder(study, keep_upload(study, [file])) if file else model,
+            as_is=as_is,
+            label=label,
+            may_download=access.can["manage"],
+        )
+    return None

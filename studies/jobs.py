@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,6 +15,8 @@ from studies.models import Job, Study, User
 from studies.refusal import Refusal
 
 logger = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
 
 REPORT_EVERY_SECONDS = 0.3
 # A job that takes its process down with it must not do so for ever.
@@ -30,6 +32,23 @@ class Progress(NamedTuple):
 # stopped at any yield or killed anywhere, and must then be safe to start again.
 Work = Generator[Progress, None, str]
 Handlers = Mapping[str, Callable[[Job], Work]]
+
+
+def with_step(
+    step: str, work: Generator[float | tuple[str, float], None, _Result]
+) -> Generator[Progress, None, _Result]:
+    """Names the progress of plain Python work, which yields its share done, or a part and that."""
+    while True:
+        try:
+            done = next(work)
+        except StopIteration as end:
+            result: _Result = end.value
+            return result
+        yield (
+            Progress(f"{step}: {done[0]}", done[1])
+            if isinstance(done, tuple)
+            else Progress(step, done)
+        )
 
 
 def start_job(*, study: Study, kind: str, by: User | None, **options: Any) -> Job:

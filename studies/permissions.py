@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
-from studies.models import Membership, Outcome, Role, Study, User
+from studies.models import Job, Membership, Outcome, Role, Study, User
 
 
 class Action(Enum):
@@ -19,12 +19,13 @@ class Action(Enum):
     REVIEW = "review"
     ADJUDICATE = "adjudicate"
     MONITOR = "monitor"
+    SCREEN = "screen"
     MANAGE = "manage"
 
 
 _ALLOWED: dict[str, set[Action]] = {
     Role.ABSTRACTOR: {Action.ENTER, Action.REVIEW},
-    Role.COORDINATOR: {Action.ENTER, Action.REVIEW, Action.ADJUDICATE, Action.MONITOR},
+    Role.COORDINATOR: set(Action) - {Action.MANAGE},
     Role.ADMIN: set(Action),
 }
 _NEEDS_BLINDNESS = {Action.REVIEW, Action.ADJUDICATE}
@@ -50,6 +51,13 @@ class Access:
         if self.has_seen_arms and action in _NEEDS_BLINDNESS:
             return "You have seen this study's arms, so you can no longer judge its passages."
         return None
+
+    @property
+    def jobs(self) -> QuerySet[Job]:
+        """Those that this person may watch and stop."""
+        if self.objection(Action.MANAGE):
+            return self.study.jobs.filter(kind__in=(Job.Kind.TRAIN, Job.Kind.SCREEN))
+        return self.study.jobs.all()
 
     def outcome(self, key: str) -> Outcome:
         return get_object_or_404(self.study.outcomes, key=key)

@@ -55,6 +55,19 @@ def remove_member(*, study: Study, user: User, by: User | None) -> None:
     audit.log(study, "member.removed", by=by, member=user.username)
 
 
+@transaction.atomic
+def unblind(*, study: Study, what: str, reason: str, by: User | None) -> None:
+    """Comes before every sight of an arm. The person can no longer judge passages."""
+    audit.log(study, "unblinded", by=by, table=what, reason=reason)
+    if by:
+        Membership.objects.update_or_create(
+            study=study,
+            user=by,
+            defaults={"has_seen_arms": True},
+            create_defaults={"has_seen_arms": True, "role": Role.ADMIN},
+        )
+
+
 def password_link(*, study: Study | None, user: User, by: User | None) -> str:
     """The path of a page where the user chooses a password. It works once."""
     audit.log(study, "password_link.made", by=by, member=user.username)

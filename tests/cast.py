@@ -14,13 +14,16 @@ from abstraction.adjudication import adjudicate, awaiting_decision
 from abstraction.drafts import save_outcome
 from abstraction.models import Protocol, Verdict
 from abstraction.protocols import draft_protocol, fingerprint, start_opening
+from abstraction.sampling import draw_sample
+from abstraction.whole_charts import awaits, chart_of, sign_off, take_chart
 from analysis.exports.tables import Export, export_table
 from chartsift.workflows import HANDLERS
 from screening.runs import start_screening
+from screening.text.passages import cut
 from studies.editing import save_study
 from studies.importing.uploads import start_import
 from studies.jobs import run_jobs
-from studies.models import Job, Outcome, Study
+from studies.models import Job, NoteText, Outcome, Study
 from studies.refusal import Refusal
 from studies.team import add_member
 from studies.tokens import issue_token
@@ -131,6 +134,10 @@ class Trial:
     def member(self, name, role="abstractor"):
         return Person(self, add_member(study=self.study, name=name, role=role, by=None))
 
+    def draw(self, purpose, size, **design):
+        design.setdefault("seed", self.outcome.samples.count())
+        return draw_sample(outcome=self.outcome, purpose=purpose, size=size, by=None, **design)
+
     def resolve(self, answer):
         verdict = Verdict.objects.get(pk=awaiting_decision(self.protocol)[0])
         by = self.member("judge", "coordinator").user
@@ -139,7 +146,7 @@ class Trial:
 
 class Person:
     def __init__(self, trial, user):
-        self.user = user
+        self.user, self.trial = user, trial
         self.base = f"/api/v1/studies/{trial.study.slug}/outcomes/goc/"
         self.api = Client(
             headers={"Authorization": f"Token {issue_token(user=user, name='test', by=None)}"}
@@ -180,3 +187,16 @@ class Person:
             served.append(assignment)
             assignment = self.answer(assignment, decide(assignment["text"]))["assignment"]
         return served
+
+    def read_charts(self, is_event=lambda text: "yes" in text, most=10**6, decides=False):
+        """Reads whole charts until none is offered, and returns how many."""
+        for done in range(most):
+            lease = take_chart(outcome=self.trial.outcome, by=self.user, decides=decides)
+            if isinstance(lease, str):
+                return done
+            for note in chart_of(lease).notes:
+                if awaits(note, self.user, decides=decides):
+                    text = NoteText.objects.get(pk=note.id).text
+                    marked = [n for n, (a, b) in enumerate(cut(text)) if is_event(text[a:b])]
+                    sign_off(lease=lease, note_id=note.id, marked=marked)
+        return most

@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 from hypothesis import HealthCheck, settings
 
+from screening.learning import transformer
 from tests.cast import Trial
 from tests.installation import Installation
 
@@ -50,6 +51,8 @@ def samples():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("postgres") and connection.vendor != "postgresql":
         pytest.skip("DATABASE_URL does not name a PostgreSQL server")
+    if item.get_closest_marker("model") and not transformer.is_installed():
+        pytest.skip("the transformer extra is not installed: make transformer")
 
 
 def pytest_sessionfinish(session):

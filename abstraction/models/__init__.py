@@ -1,5 +1,6 @@
 from abstraction.models.assignment import Assignment
 from abstraction.models.chart import Chart
+from abstraction.models.chart_lease import ChartLease
 from abstraction.models.item import Item
 from abstraction.models.protocol import Protocol
 from abstraction.models.time import Activity, Sitting, TimeEntry
@@ -10,6 +11,7 @@ __all__ = [
     "Answer",
     "Assignment",
     "Chart",
+    "ChartLease",
     "Comment",
     "Item",
     "Protocol",

@@ -6,6 +6,10 @@ from studies.models import Outcome, User
 class Activity(models.TextChoices):
     REVIEW = "review"
     ADJUDICATION = "adjudication"
+    # Whole-chart reading, by the purpose of its sample.
+    TRAINING = "training"
+    VALIDATION = "validation"
+    AUDIT = "audit"
 
 
 class Sitting(models.Model):

@@ -10,6 +10,7 @@ from abstraction.models import Protocol
 from abstraction.preview import column_values, preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, start_opening
 from abstraction.views.outcome_form import OutcomeForm
+from screening.models import Shortcuts
 from studies.models import Outcome
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
@@ -62,6 +63,7 @@ def open_review(request: HttpRequest, access: Access, key: str) -> HttpResponse:
             start_opening(draft=draft, seen=request.POST.get("seen", ""), by=access.user)
             return redirect("study", access.study.slug)
         context |= {"draft": draft, "seen": fingerprint(draft), "columns": column_values(draft)}
+        context["shortcuts"] = Shortcuts.summary_of(draft.run)
         context["preview"] = preview(draft)
     except Refusal as refusal:
         context["refusal"] = refusal

@@ -9,15 +9,15 @@ from django.views.decorators.http import require_POST
 from abstraction.blinding import codebook_html
 from abstraction.leases import release_lease
 from abstraction.models import Comment, Protocol
-from studies.models import Outcome, User
+from studies.models import Choices, Outcome, User
 from studies.permissions import Access, Action, study_page
 
 
-def reading_context(outcome: Outcome, protocol: Protocol | None) -> dict[str, object]:
+def reading_context(outcome: Outcome, choices: Choices | None) -> dict[str, object]:
     return {
         "outcome": outcome,
-        "protocol": protocol,
-        "codebook": codebook_html(protocol) if protocol else "",
+        "protocol": choices,
+        "codebook": codebook_html(outcome.study, choices) if choices else "",
         "csrf_cookie": settings.CSRF_COOKIE_NAME,
         "comment_length": Comment.MAX_LENGTH,
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from analysis.exports import columns as c
 from analysis.exports.columns import Column, Sheet
-from screening.scorers import rules_of
+from screening.recipes import rules_of
 from screening.text.context import NoteText
 from screening.text.cues import CONTEXTS
 from screening.text.passages import cut

@@ -1,4 +1,4 @@
-"""Exporting a table. Arms leave the database here and nowhere else."""
+"""Exporting a table."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -12,8 +12,9 @@ from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, dictionar
 from analysis.exports.deidentified import deidentified
 from analysis.exports.redcap import for_redcap
 from studies import audit
-from studies.models import Membership, Outcome, Role, Study, User
+from studies.models import Outcome, Study, User
 from studies.refusal import Refusal
+from studies.team import unblind
 
 TABLES = {
     table.name: table
@@ -28,6 +29,8 @@ TABLES = {
         Table("mentions", "Each match of each term, with its context.", mentions.mentions),
         Table("codes", "The imported diagnosis and procedure codes.", inputs.codes),
         Table("labels", "The imported labels.", inputs.labels),
+        Table("samples", "The patients of each sample, with their weights.", inputs.samples),
+        Table("readings", "The marks made in whole-chart reading.", inputs.readings),
         Table("audit", "Who changed, imported, exported or unblinded what.", work.audit),
     )
 }
@@ -81,7 +84,7 @@ def export_table(*, study: Study, export: Export, out: IO[bytes], by: User | Non
     sheet, _ = _sheets(study, export)
     with transaction.atomic():
         if export.unblinded:
-            _log_unblinding(study, by, export)
+            unblind(study=study, what=export.table, reason=export.reason, by=by)
         options = {name: value for name, value in asdict(export).items() if value}
         audit.log(study, "exported", by=by, **options)
     return formats.write(sheet, export.format, out)
@@ -90,17 +93,6 @@ def export_table(*, study: Study, export: Export, out: IO[bytes], by: User | Non
 def export_dictionary(*, study: Study, export: Export, out: IO[bytes]) -> None:
     """It holds no patient data, so nobody is unblinded by it."""
     formats.write(_sheets(study, export)[1], "csv", out)
-
-
-def _log_unblinding(study: Study, by: User | None, export: Export) -> None:
-    audit.log(study, "unblinded", by=by, table=export.table, reason=export.reason)
-    if by:
-        Membership.objects.update_or_create(
-            study=study,
-            user=by,
-            defaults={"has_seen_arms": True},
-            create_defaults={"has_seen_arms": True, "role": Role.ADMIN},
-        )
 
 
 def _with_roster(study: Study, sheet: Sheet) -> Sheet:

@@ -3,7 +3,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from abstraction.models import Protocol
-from analysis.plots import running_total
+from analysis.drawing.charts import resolved_over_time
 from analysis.progress import PACE_DAYS, Progress
 from studies.permissions import Access, Action, study_page
 
@@ -16,7 +16,7 @@ def dashboard(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         progress = Progress(protocol)
         moments = [row.resolved_at for row in progress.rows if row.resolved_at]
         finished = moments and not progress.statuses["incomplete"]
-        curve = running_total(
+        curve = resolved_over_time(
             moments, len(progress.rows), max(moments) if finished else timezone.now()
         )
         context |= {"progress": progress, "curve": curve, "pace_days": PACE_DAYS}

@@ -10,6 +10,7 @@ from chartsift.api.base import View
 from studies.importing.uploads import cancel_and_discard
 from studies.jobs import resume_job
 from studies.models import Job
+from studies.permissions import Action
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -44,7 +45,7 @@ class Jobs(View):
     @extend_schema(operation_id="jobs_list", responses=JobSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The study's jobs, newest first."""
-        return self.page_of(self.access().study.jobs.order_by("-id"))
+        return self.page_of(self.access(Action.SCREEN).jobs.order_by("-id"))
 
 
 class OneJob(View):
@@ -52,15 +53,17 @@ class OneJob(View):
 
     def get(self, request: Request, slug: str, job_id: int) -> Response:
         """Ask until `state` is done, failed or cancelled. `message` then says what came of it."""
-        return Response(JobSerializer(get_object_or_404(self.access().study.jobs, pk=job_id)).data)
+        return Response(
+            JobSerializer(get_object_or_404(self.access(Action.SCREEN).jobs, pk=job_id)).data
+        )
 
 
 class Cancel(View):
     @extend_schema(request=None, responses=STARTS_A_JOB)
     def post(self, request: Request, slug: str, job_id: int) -> Response:
         """Stops the job after its present batch."""
-        access = self.access()
-        job = get_object_or_404(access.study.jobs, pk=job_id)
+        access = self.access(Action.SCREEN)
+        job = get_object_or_404(access.jobs, pk=job_id)
         cancel_and_discard(job=job, by=access.user)
         return accepted(job)
 
@@ -69,7 +72,7 @@ class Resume(View):
     @extend_schema(request=None, responses=STARTS_A_JOB)
     def post(self, request: Request, slug: str, job_id: int) -> Response:
         """Carries on with a cancelled or failed job, other than an import."""
-        access = self.access()
-        job = get_object_or_404(access.study.jobs, pk=job_id)
+        access = self.access(Action.SCREEN)
+        job = get_object_or_404(access.jobs, pk=job_id)
         resume_job(job=job, by=access.user)
         return accepted(job)

@@ -13,27 +13,45 @@ from abstraction.protocols import differences, draft_protocol, fingerprint, star
 from analysis.progress import Progress
 from chartsift.api.base import View
 from chartsift.api.jobs import STARTS_A_JOB, accepted
-from screening.runs import start_screening
+from screening.runs import choose_scorer, start_screening
 from screening.training import start_training
+from studies.models import Outcome
 from studies.permissions import Action
 from studies.refusal import Refusal
 from studies.views.bodies import checked
 
 
+class Screening(serializers.Serializer[Any]):
+    scorer = serializers.ChoiceField(Outcome.Scorer.values, default=None, allow_null=True)
+    cascade = serializers.BooleanField(default=None, allow_null=True)
+
+
 class Screen(View):
-    @extend_schema(request=None, responses=STARTS_A_JOB)
+    @extend_schema(request=Screening, responses=STARTS_A_JOB)
     def post(self, request: Request, slug: str, key: str) -> Response:
-        """Scores the notes that are not scored yet."""
-        access = self.access()
-        return accepted(start_screening(outcome=access.outcome(key), by=access.user))
+        """Scores the notes that are not scored yet. A choice of scorer is kept for next time."""
+        access, body = self.access(Action.SCREEN), checked(Screening, request.data)
+        outcome = access.outcome(key)
+        if body["scorer"] or body["cascade"] is not None:
+            scorer = body["scorer"] or outcome.scorer
+            choose_scorer(outcome=outcome, scorer=scorer, cascade=body["cascade"], by=access.user)
+        return accepted(start_screening(outcome=outcome, by=access.user))
+
+
+class Training(serializers.Serializer[Any]):
+    scorer = serializers.ChoiceField(Outcome.TRAINED, default="linear")
+    model = serializers.CharField(default="", max_length=200, help_text="A name on Hugging Face.")
+    as_is = serializers.BooleanField(default=None, allow_null=True)
+    event_label = serializers.CharField(default="", max_length=200)
 
 
 class Train(View):
-    @extend_schema(request=None, responses=STARTS_A_JOB)
+    @extend_schema(request=Training, responses=STARTS_A_JOB)
     def post(self, request: Request, slug: str, key: str) -> Response:
-        """Trains the linear scorer on the outcome's labels, and makes it the outcome's."""
-        access = self.access()
-        return accepted(start_training(outcome=access.outcome(key), by=access.user))
+        """Trains a scorer on the outcome's labels, and makes it the outcome's."""
+        access, body = self.access(Action.SCREEN), checked(Training, request.data)
+        body |= {"label": body.pop("event_label"), "may_download": access.can["manage"]}
+        return accepted(start_training(outcome=access.outcome(key), by=access.user, **body))
 
 
 class Reread(serializers.Serializer[Any]):

@@ -2,13 +2,16 @@ from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from abstraction import api as review
-from chartsift.api import exports, imports, jobs, outcomes, studies
+from chartsift.api import exports, imports, jobs, outcomes, studies, validation
 
 outcome = [
     path("screen/", outcomes.Screen.as_view(), name="api-screen"),
     path("train/", outcomes.Train.as_view(), name="api-train"),
     path("open/", outcomes.Open.as_view(), name="api-open"),
     path("progress/", outcomes.ReviewProgress.as_view(), name="api-progress"),
+    path("samples/", validation.Samples.as_view(), name="api-samples"),
+    path("validation/", validation.Validation.as_view(), name="api-validation"),
+    path("report/", validation.Report.as_view(), name="api-report"),
     path("next/", review.next_assignment, name="api-next"),
     path("recent/", review.recent, name="api-recent"),
     path("codebook/", review.codebook, name="api-codebook"),
@@ -34,5 +37,6 @@ urlpatterns = [
     path("assignments/<uuid:assignment_id>/", include(assignment)),
     path("studies/", studies.Studies.as_view(), name="api-studies"),
     path("studies/<slug:slug>/", include(study)),
+    path("power/", validation.Power.as_view(), name="api-power"),
     path("schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
 ]

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import click
+from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from chartsift.startup import start
@@ -20,10 +21,14 @@ COMMANDS = {
     "user": ("setup", "Add people to a study."),
     "import": ("importing", "Import a roster, notes, codes, labels or scores."),
     "withdraw": ("importing", "Take back an import that has not been reviewed."),
-    "train": ("training", "Train a scorer on imported labels."),
+    "train": ("training", "Train a scorer on labels."),
     "screen": ("reviewing", "Cut notes into passages and score them."),
+    "sample": ("validating", "Draw patients for whole-chart reading."),
+    "validate": ("validating", "Measure the scorer on a validation sample."),
     "open": ("reviewing", "Freeze the protocol and fill the queue."),
     "export": ("exporting", "Write a table to a file."),
+    "report": ("validating", "Write the report."),
+    "power": ("power", "Power and sample size under misclassification."),
 }
 
 
@@ -38,7 +43,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        if cmd_name != "demo":  # which first moves to a folder of its own
+        if cmd_name == "power":  # which needs no database
+            settings.configure(USE_I18N=False)
+        elif cmd_name != "demo":  # which first moves to a folder of its own
             start()
         module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")

@@ -16,6 +16,13 @@ def find_study(slug: str) -> Study:
     raise Refusal(f"There is no study '{slug}'. {advice}")
 
 
+def find_outcome(study: Study, key: str | None) -> Outcome:
+    outcome, *others = find_outcomes(study, key)
+    if others:
+        raise Refusal("Say which outcome, with --outcome KEY.")
+    return outcome
+
+
 def find_outcomes(study: Study, key: str | None) -> list[Outcome]:
     """The named outcome, or all of them."""
     outcomes = list(study.outcomes.all())

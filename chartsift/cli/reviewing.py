@@ -8,7 +8,7 @@ from abstraction.preview import Preview, preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, start_opening
 from chartsift.cli.finding import find_outcomes, find_study, outcome_option
 from chartsift.cli.waiting import wait_for
-from screening.runs import check_can_screen, start_screening
+from screening.runs import check_can_screen, choose_scorer, start_screening
 from studies.jobs import start_job
 from studies.models import Job, Outcome
 from studies.wording import count
@@ -18,14 +18,21 @@ from studies.wording import count
 @click.argument("slug")
 @outcome_option
 @click.option("--scorer", type=click.Choice(Outcome.Scorer.values), help="Kept for next time.")
-def screen_command(slug: str, key: str | None, scorer: str | None) -> None:
+@click.option("--cascade/--no-cascade", default=None, help="Discard plain negatives first.")
+@click.option("--threshold", type=click.FloatRange(0, 1), help="The lowest score that flags.")
+def screen_command(
+    slug: str, key: str | None, scorer: str | None, cascade: bool | None, threshold: float | None
+) -> None:
     """Score the notes that are not scored yet. A stopped run carries on where it was."""
     outcomes = find_outcomes(find_study(slug), key)
     for outcome in outcomes:
         outcome.scorer = scorer or outcome.scorer
         check_can_screen(outcome)
     for outcome in outcomes:
-        save_outcome(outcome=outcome, by=None)
+        choose_scorer(outcome=outcome, scorer=outcome.scorer, cascade=cascade, by=None)
+        if threshold is not None:
+            outcome.threshold = threshold
+            save_outcome(outcome=outcome, by=None)
         wait_for(start_screening(outcome=outcome, by=None))
 
 

@@ -1,36 +1,52 @@
 from pathlib import Path
 
 import click
+from django.conf import settings
 
-from chartsift.cli.finding import find_outcomes, find_study, outcome_option
+from chartsift.cli.finding import find_outcome, find_study, outcome_option
 from chartsift.cli.waiting import wait_for
-from screening import training
+from screening.model_files import PRIVACY, save_model
+from screening.training import start_training
+from studies.importing.uploads import copy_for_workers
+from studies.models import Outcome
 from studies.refusal import Refusal
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("train")
 @click.argument("slug")
-@click.option("--scorer", type=click.Choice(["linear"]), default="linear")
+@click.option("--scorer", type=click.Choice(Outcome.TRAINED), default="linear")
 @outcome_option
-@click.option("--model", type=_FILE, help="Use this saved scorer, and train nothing.")
-@click.option("--save", type=_FILE, help="Write the scorer to this file afterwards.")
+@click.option("--model", default="", help="A name on Hugging Face, a folder, or a saved scorer.")
+@click.option("--as-is/--fine-tune", default=None, help="A saved scorer is used as it is.")
+@click.option("--label", default="", help="Which of a classifier's labels is the event.")
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the scorer to this file afterwards.",
+)
 def train_command(
-    slug: str, scorer: str, key: str | None, model: Path | None, save: Path | None
+    slug: str,
+    scorer: str,
+    key: str | None,
+    model: str,
+    as_is: bool | None,
+    label: str,
+    save: Path | None,
 ) -> None:
-    """Train a scorer on the imported labels, and make it the outcome's."""
-    outcome, *others = find_outcomes(find_study(slug), key)
-    if others:
-        raise Refusal("Say which outcome to train for, with --outcome KEY.")
-    if model:
-        with model.open("rb") as file:
-            training.load_model(
-                outcome=outcome, content=file.read(training.MAX_MODEL_BYTES), by=None
-            )
-        click.echo(f"'{outcome.name}' now uses this scorer. Screen the notes next.")
-    else:
-        wait_for(training.start_training(outcome=outcome, by=None))
+    """Train a scorer on the labels, or take one from elsewhere, and make it the outcome's."""
+    outcome = find_outcome(find_study(slug), key)
+    if save and not save.parent.is_dir():
+        raise Refusal(f"There is no folder {save.parent} to save in.")
+    source: str | Path = model
+    if model and Path(model).exists():
+        # A worker may not see this command's files.
+        source = copy_for_workers(outcome.study, Path(model)) if settings.REDIS_URL else Path(model)
+    elif model.startswith((".", "/", "~")) or model.endswith((".npz", ".zip")):
+        raise Refusal(f"There is no file or folder {model}.")
+    options = {"scorer": scorer, "model": source, "as_is": as_is, "label": label}
+    wait_for(start_training(outcome=outcome, by=None, may_download=True, **options))  # type: ignore[arg-type]
     if save:
-        save.write_bytes(training.saved_model(outcome=outcome, by=None))
-        click.echo(f"Wrote {save}. {training.PRIVACY}")
+        outcome.refresh_from_db()
+        with save.open("wb") as out:
+            save_model(outcome=outcome, scorer=outcome.scorer, out=out, by=None)
+        click.echo(f"Wrote {save}. {PRIVACY}")

@@ -26,10 +26,15 @@ def home(request: HttpRequest) -> HttpResponse:
 
 @study_page(Action.ENTER)
 def study(request: HttpRequest, access: Access) -> HttpResponse:
-    outcomes = [(outcome, Protocol.of(outcome)) for outcome in access.study.outcomes.all()]
+    outcomes = [
+        (outcome, Protocol.of(outcome), outcome.samples.exists())
+        for outcome in access.study.outcomes.all()
+    ]
     context: dict[str, object] = {"outcomes": outcomes}
     if access.can["manage"]:
         steps = checklist(access.study)
-        next_step = next(step for step in steps if not step.done)
-        context |= {"steps": steps, "next_step": next_step, **job_context(access.study)}
+        next_step = next(step for step in steps if not (step.done or step.optional))
+        context |= {"steps": steps, "next_step": next_step}
+    if access.can["screen"]:
+        context |= job_context(access)
     return render(request, "study.html", context)

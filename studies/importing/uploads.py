@@ -49,6 +49,12 @@ def name_of(path: Path) -> str:
     return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
 
 
+def only_file(path: Path) -> Path:
+    """An upload of one file stands for that file."""
+    inside = list(path.iterdir()) if _is_upload(path) and path.exists() else []
+    return inside[0] if len(inside) == 1 else path
+
+
 def _is_upload(path: Path) -> bool:
     return bool(path.parent == settings.UPLOADS)
 
@@ -122,5 +128,5 @@ def outcome_for(study: Study, content: str, key: str | None) -> str | None:
 def cancel_and_discard(*, job: Job, by: User | None) -> None:
     """A job that never started would not get to discard its upload."""
     cancel_job(job=job, by=by)
-    if "path" in job.options and job.state == Job.State.QUEUED and not job.options["retry_at"]:
+    if "path" in job.options and job.state == Job.State.QUEUED and not job.options.get("retry_at"):
         discard_upload(Path(job.options["path"]))

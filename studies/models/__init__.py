@@ -7,6 +7,7 @@ from studies.models.membership import Membership, Role
 from studies.models.note import Note, NoteText
 from studies.models.outcome import Choices, Outcome
 from studies.models.patient import Patient
+from studies.models.sample import Reading, Sample, SampledPatient
 from studies.models.study import Study
 from studies.models.user import Token, User
 
@@ -23,8 +24,11 @@ __all__ = [
     "NoteText",
     "Outcome",
     "Patient",
+    "Reading",
     "Role",
     "RosterChange",
+    "Sample",
+    "SampledPatient",
     "Study",
     "Token",
     "User",

@@ -30,8 +30,11 @@ class Choices(models.Model):
 
     class Scorer(models.TextChoices):
         RULES = "rules", "The terms above"
-        LINEAR = "linear", "A scorer trained on labels"
+        LINEAR = "linear", "The linear scorer, trained on labels"
+        TRANSFORMER = "transformer", "The transformer scorer"
         IMPORTED = "imported", "Scores imported from your own model"
+
+    TRAINED = ("linear", "transformer")
 
     codebook = models.TextField(blank=True, max_length=100_000)
     terms = models.JSONField(default=list, blank=True)
@@ -45,6 +48,8 @@ class Choices(models.Model):
     stop = models.CharField(max_length=20, choices=Stop, default=Stop.FIRST)
     order = models.CharField(max_length=20, choices=Order, default=Order.EARLIEST_FIRST)
     scorer = models.CharField(max_length=20, choices=Scorer, default=Scorer.RULES)
+    # Whether a linear scorer discards plain negatives before the transformer.
+    cascade = models.BooleanField(default=False)
     threshold = models.FloatField(
         default=0.5, validators=[MinValueValidator(0), MaxValueValidator(1)]
     )
@@ -55,6 +60,10 @@ class Choices(models.Model):
 
     def choices(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in Choices._meta.fields}
+
+    @property
+    def is_trained(self) -> bool:
+        return self.scorer in self.TRAINED
 
     @property
     def has_window(self) -> bool:

@@ -19,6 +19,12 @@ class Study(models.Model):
     words_per_minute = models.PositiveIntegerField(
         default=300, validators=[MinValueValidator(10), MaxValueValidator(5000)]
     )
+    hourly_rate = models.FloatField(
+        default=65, validators=[MinValueValidator(0), MaxValueValidator(10**6)]
+    )
+    hours_per_day = models.FloatField(
+        default=9, validators=[MinValueValidator(0.1), MaxValueValidator(10**4)]
+    )
     simulated = models.BooleanField(default=False)
 
     # Kept by imports.
@@ -35,6 +41,8 @@ class Study(models.Model):
         "idle_minutes",
         "lease_minutes",
         "words_per_minute",
+        "hourly_rate",
+        "hours_per_day",
     )
 
     @property

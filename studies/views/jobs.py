@@ -7,37 +7,37 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from studies.importing.uploads import cancel_and_discard
 from studies.jobs import resume_job
-from studies.models import Job, Study
+from studies.models import Job
 from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
 
 
-def job_context(study: Study) -> dict[str, object]:
+def job_context(access: Access) -> dict[str, object]:
     """The jobs that are under way, or else the last that the user started and what followed it."""
-    jobs = list(study.jobs.filter(state__in=Job.ACTIVE).order_by("id"))
+    jobs = list(access.jobs.filter(state__in=Job.ACTIVE).order_by("id"))
     if jobs:
         return {"jobs": jobs, "busy": True}
-    latest = list(study.jobs.order_by("-id")[:2])
+    latest = list(access.jobs.order_by("-id")[:2])
     followed = len(latest) == 2 and latest[0].kind == Job.Kind.UPDATE
     return {"jobs": latest[::-1] if followed else latest[:1], "busy": False}
 
 
-@study_page(Action.MANAGE)
+@study_page(Action.SCREEN)
 def panel(request: HttpRequest, access: Access) -> HttpResponse:
-    context = job_context(access.study)
+    context = job_context(access)
     return render(request, "jobs.html", context) if context["busy"] else HttpResponseClientRefresh()
 
 
-@study_page(Action.MANAGE)
+@study_page(Action.SCREEN)
 @require_POST
 def cancel(request: HttpRequest, access: Access, job_id: int) -> HttpResponse:
-    cancel_and_discard(job=get_object_or_404(access.study.jobs, pk=job_id), by=access.user)
+    cancel_and_discard(job=get_object_or_404(access.jobs, pk=job_id), by=access.user)
     return redirect("study", access.study.slug)
 
 
-@study_page(Action.MANAGE)
+@study_page(Action.SCREEN)
 @require_POST
 def resume(request: HttpRequest, access: Access, job_id: int) -> HttpResponse:
     with refusals_shown(request):
-        resume_job(job=get_object_or_404(access.study.jobs, pk=job_id), by=access.user)
+        resume_job(job=get_object_or_404(access.jobs, pk=job_id), by=access.user)
     return redirect("study", access.study.slug)

@@ -31,12 +31,15 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
             "idle_minutes": "Idle minutes before the clock stops",
             "lease_minutes": "Minutes before an abandoned passage goes to someone else",
             "words_per_minute": "Speed of reading a whole chart, in words per minute",
+            "hourly_rate": "Cost of an hour of reading",
+            "hours_per_day": "Hours that the whole team reads in a working day",
         }
         help_texts = {
             "data_through": "A patient with no event whose window ends later stays incomplete. "
             "Leave it empty to use the date of the latest note.",
             "blind": "Only a study with no arms can turn this off.",
-            "words_per_minute": "Used only to estimate the hours saved.",
+            "words_per_minute": "For the planner and the hours saved.",
+            "hourly_rate": "In any currency, for the planner and the report.",
         }
 
 

@@ -13,6 +13,8 @@ def read(trial):
     ann.answer(ann.take(), "unsure", comment="=cmd|' /C calc'!A0")
     ann.read_all()
     trial.resolve("yes")
+    trial.draw("training", 2)
+    ann.read_charts()
     trial.load(
         "codes",
         [["patient_id", "code_date", "system", "code"], ["00123", day(2), "ICD-9", "043.10"]],

@@ -43,6 +43,8 @@ def read(trial):
     ann.answer(ann.take(), "unsure", comment="@said 12 Main St", seconds=0.01)
     ann.read_all()
     trial.resolve("yes")
+    trial.draw("training", 4)
+    ann.read_charts()
     return trial
 
 

@@ -61,6 +61,21 @@ def sign_in(page, address, name, password):
     press(page, "Sign in")
 
 
+def join(installation, page, address, slug, name, role):
+    added = installation.run("user", "add", name, "--study", slug, "--role", role)
+    page.goto(address + added.split(":8000")[1].strip())
+    for field in page.locator("input[type=password]").all():
+        field.fill("a long enough phrase")
+    press(page, "Save and sign in")
+    page.goto(f"{address}/studies/{slug}/")
+
+
+def signed_in_admin(installation, page, slug):
+    """Starts the server, and returns its address."""
+    join(installation, page, address := installation.serve(), slug, "admin", "admin")
+    return address
+
+
 def showing(page):
     """The id of the assignment on screen, once there is one."""
     return page.wait_for_selector("#surface[data-assignment*='-']").get_attribute("data-assignment")

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import inspect, press, showing
+from tests.browser.conftest import inspect, press, showing, signed_in_admin
 from tests.cast import as_csv, day
 from tests.screening.test_training import labelled_notes
 
@@ -22,20 +22,14 @@ def test_an_admin_tries_a_query_trains_a_scorer_and_opens_the_review_with_it(
     )
     for content in ("notes", "labels"):
         installation.run("import", content, "s", file)
-    link = installation.run("user", "add", "a", "--study", "s", "--role", "admin").split(":8000")[1]
-    page, address = new_page(), installation.serve()
-    page.goto(address + link.strip())
-    for field in page.locator("input[type=password]").all():
-        field.fill("a long enough phrase")
-    press(page, "Save and sign in")
-    page.goto(f"{address}/studies/s/")
+    signed_in_admin(installation, page := new_page(), "s")
     press(page, "Try terms")
     page.get_by_label("Terms").fill("comfort WITHIN 2 (care OR only OR is)")
     expect(page.locator("#found")).to_contain_text("12 in the sample")
     press(page, "Train a scorer")
-    page.get_by_role("button", name="Train", exact=True).click()
+    press(page, "Train the linear scorer")
     expect(page.locator("#jobs")).to_contain_text("On held-out patients")
-    page.get_by_role("button", name="Screen", exact=True).click()
+    press(page, "Screen with it")
     expect(page.locator("#jobs")).to_contain_text("12 of them flagged")
     press(page, "See the counts")
     press(page, "Train a scorer")

@@ -20,24 +20,25 @@ WHO_MAY = {
     **dict.fromkeys(["health", "first-admin", "sign-in", "set-password"], ANYONE),
     **dict.fromkeys(["home", "change-password", "sign-out", "tokens", "api-schema"], SIGNED_IN),
     "study-new": ADMIN | {"outsider"},
+    **dict.fromkeys(["power", "api-power"], SIGNED_IN),
+    **dict.fromkeys(["charts", "chart"], TEAM),
+    **dict.fromkeys(["samples", "sample", "sample-from-labels", "api-samples"], COORDINATOR),
+    **dict.fromkeys(["validation", "mistakes", "planner", "audit", "api-validation"], COORDINATOR),
+    **dict.fromkeys(["result", "api-report"], ADMIN),
     "api-studies": SIGNED_IN,
     "api-progress": COORDINATOR,
-    **dict.fromkeys(
-        ["arrived", "columns", "api-study", "api-screen", "api-open", "api-export"], ADMIN
-    ),
-    **dict.fromkeys(
-        ["api-imports", "api-import", "api-jobs", "api-job", "api-cancel", "api-resume"], ADMIN
-    ),
+    **dict.fromkeys(["arrived", "columns", "api-study", "api-open", "api-export"], ADMIN),
+    **dict.fromkeys(["api-imports", "api-import"], ADMIN),
+    **dict.fromkeys(["api-jobs", "api-job", "api-cancel", "api-resume"], COORDINATOR),
+    **dict.fromkeys(["screen", "train", "api-screen", "api-train"], COORDINATOR),
     **dict.fromkeys(
         ["study", "review", "api-next", "api-recent", "api-codebook", "api-time"], TEAM
     ),
     **dict.fromkeys(["api-verdict", "api-undo", "api-note"], HOLDER),
     **dict.fromkeys(["dashboard", "unsure", "decide", "release", "workbench"], COORDINATOR),
     **dict.fromkeys(["settings", "team", "member", "data", "import", "exports"], ADMIN),
-    **dict.fromkeys(["jobs", "job-cancel", "job-resume"], ADMIN),
-    **dict.fromkeys(
-        ["outcome-new", "outcome", "outcome-delete", "screen", "open", "train", "api-train"], ADMIN
-    ),
+    **dict.fromkeys(["jobs", "job-cancel", "job-resume"], COORDINATOR),
+    **dict.fromkeys(["outcome-new", "outcome", "outcome-delete", "open"], ADMIN),
 }
 
 
@@ -73,8 +74,10 @@ def test_every_url_lets_in_the_right_people(trial, role):
         "assignment_id": held["id"],
         "verdict_id": Verdict.objects.get().pk,
         "user_id": reader.user.pk,
-        "job_id": trial.study.jobs.first().pk,
+        "job_id": trial.study.jobs.get(kind="screen").pk,
         "upload": uuid.uuid4(),
+        "sample_id": trial.draw("validation", 2).pk,
+        "lease_id": uuid.uuid4(),
         "table": "outcomes",
         "extension": "csv",
         "uidb64": "x",
@@ -83,7 +86,12 @@ def test_every_url_lets_in_the_right_people(trial, role):
     let_in = {}
     for name, parameters in routes(get_resolver().url_patterns):
         client = people[role].browser if role in people else Client()
-        url = reverse(name, kwargs={each: values[each] for each in parameters})
+        own = (
+            {"job_id": trial.study.jobs.first().pk}
+            if name in ("arrived", "api-import", "sample-from-labels")
+            else {}
+        )
+        url = reverse(name, kwargs={each: (values | own)[each] for each in parameters})
         answers = [client.get(url), client.put(url), client.delete(url)]
         if name != "api-studies":  # anyone may list their own, and only admins create one
             answers.append(client.post(url))

@@ -5,9 +5,11 @@ import random
 import numpy as np
 import pytest
 
+from screening.cores import free_cores
 from screening.learning.evaluation import Example, folds
 from screening.learning.linear import LinearModel
-from screening.training import load_model, saved_model, start_training
+from screening.model_files import save_model
+from screening.training import start_training
 from studies.refusal import Refusal
 from tests.cast import Trial, day
 
@@ -31,14 +33,29 @@ def labelled_notes(patients=12):
     ]
 
 
-def trained(notes):
-    trial = Trial(terms=[])
+def labelled(notes, slug="trial"):
+    trial = Trial(slug, terms=[])
     trial.roster(*{note[0] for note in notes}, "new")
     trial.notes(*[note[:3] for note in notes])
     trial.load(
         "labels", [["note_id", "label"], *([f"N{n}", note[3]] for n, note in enumerate(notes, 1))]
     )
-    return trial, trial.finish(start_training(outcome=trial.outcome, by=None))
+    return trial
+
+
+def train(trial, **options):
+    return trial.finish(start_training(outcome=trial.outcome, by=None, **options))
+
+
+def trained(notes):
+    trial = labelled(notes)
+    return trial, train(trial)
+
+
+def saved(trial, folder):
+    with (folder / "scorer").open("wb") as out:
+        save_model(outcome=trial.outcome, scorer=trial.outcome.scorer, out=out, by=None)
+    return folder / "scorer"
 
 
 def test_a_trained_scorer_flags_new_wordings_and_late_notes():
@@ -55,7 +72,7 @@ def test_training_again_leaves_an_open_review_on_the_scorer_that_it_froze():
     trial, _ = trained(labelled_notes())
     trial.open()
     first = trial.protocol.run
-    trial.finish(start_training(outcome=trial.outcome, by=None))
+    train(trial)
     trial.screen()
     assert trial.protocol.run == first
     trial.open()
@@ -95,18 +112,56 @@ def test_a_score_does_not_depend_on_its_batch():
     assert model.scores([]) == []
 
 
-def test_a_saved_scorer_gives_the_same_scores_at_another_site():
+def test_a_saved_scorer_gives_the_same_scores_at_another_site(tmp_path):
     trial, _ = trained(labelled_notes())
     other = Trial("other", terms=[])
     other.notes(*[note[:3] for note in labelled_notes()])
-    load_model(outcome=other.outcome, content=saved_model(outcome=trial.outcome, by=None), by=None)
+    train(other, model=saved(trial, tmp_path))
     trial.screen()
     other.screen()
     assert other.export("scores") == trial.export("scores")
 
 
-def test_a_file_that_would_run_code_is_not_loaded(trial):
-    np.savez(objects := io.BytesIO(), rarity=np.array([print], dtype=object))
+def test_a_file_that_would_run_code_is_not_loaded(trial, tmp_path):
+    np.savez(objects := io.BytesIO(), weights=np.array([print], dtype=object))
     for content in (pickle.dumps(print), objects.getvalue(), b""):
-        with pytest.raises(Refusal, match="not a linear model"):
-            load_model(outcome=trial.outcome, content=content, by=None)
+        (tmp_path / "scorer").write_bytes(content)
+        with pytest.raises(Refusal, match=r"not a linear model|nor a model's folder"):
+            train(trial, model=tmp_path / "scorer")
+
+
+def test_a_scorer_that_is_saved_and_brought_back_still_knows_its_patients(tmp_path):
+    trial, _ = trained(labelled_notes())
+    train(trial, model=saved(trial, tmp_path))
+    assert [each.patients.count() for each in trial.outcome.trained.all()] == [12, 12]
+
+
+@pytest.mark.parametrize("scorer", ["rules", "linear"])
+def test_several_processes_give_the_scores_of_one(scorer, monkeypatch, settings):
+    tables = []
+    for cores in (1, 2):
+        trial = labelled(labelled_notes(300), f"on-{cores}")
+        train(trial)
+        trial.change(scorer=scorer, terms=["comfort"])
+        settings.CORES = cores
+        monkeypatch.setattr("screening.runs.CHARACTERS_FOR_A_PROCESS", 100)
+        trial.screen()
+        tables.append((trial.export("scores"), trial.outcome.runs.get().hits))
+    assert tables[0] == tables[1]
+    assert len(tables[0][0]) == 600
+
+
+def test_jobs_share_the_cores_of_a_machine(settings):
+    settings.CORES = 4
+    with free_cores(3) as first, free_cores() as second, free_cores() as third:
+        assert (first, second, third) == (3, 1, 1)
+    with free_cores() as cores:
+        assert cores == 4
+
+
+def test_a_second_run_cuts_only_the_notes_that_are_new(monkeypatch):
+    trial, _ = trained(labelled_notes())
+    trial.screen()
+    monkeypatch.setattr("screening.scorers.cut", None)
+    trial.change(scorer="rules", terms=["comfort"])
+    assert "24 notes scored, 12 of them flagged" in trial.screen()

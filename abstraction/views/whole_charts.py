@@ -1,0 +1,79 @@
+"""Reading a sampled patient's chart whole, with no scores and no highlights."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from abstraction.blinding import blind_passages, note_facts
+from abstraction.models import ChartLease
+from abstraction.sampling import choices_for
+from abstraction.views.review import reading_context
+from abstraction.whole_charts import awaits, chart_of, may_sign, sign_off, take_chart
+from screening.text.passages import cut
+from studies.models import NoteText
+from studies.permissions import Access, Action, study_page
+from studies.views.feedback import refusals_shown
+
+
+def _check_role(access: Access, *, decides: bool) -> None:
+    if decides and (objection := access.objection(Action.ADJUDICATE)):
+        raise PermissionDenied(objection)
+
+
+@study_page(Action.REVIEW)
+def next_chart(request: HttpRequest, access: Access, key: str) -> HttpResponse:
+    outcome, decides = access.outcome(key), "decide" in request.GET
+    _check_role(access, decides=decides)
+    lease = take_chart(outcome=outcome, by=access.user, decides=decides)
+    if isinstance(lease, str):
+        return render(request, "charts/none.html", {"outcome": outcome, "state": lease})
+    return redirect("chart", access.study.slug, key, lease.pk)
+
+
+@study_page(Action.REVIEW)
+def chart(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> HttpResponse:
+    """Shows the note that is asked for, else the first that is not signed off."""
+    outcome, study = access.outcome(key), access.study
+    lease = ChartLease.objects.filter(pk=lease_id, outcome=outcome, user=access.user).first()
+    if lease is None:
+        lost = " Your last sign-off was not saved." if request.method == "POST" else ""
+        messages.error(request, f"That chart is finished, or has gone to a colleague.{lost}")
+        return redirect("charts", study.slug, key)
+    _check_role(access, decides=lease.decides)
+    numbers = {
+        name: {int(each) for each in given if each.isascii() and each.isdigit() and len(each) < 19}
+        for name, given in (request.POST or request.GET).lists()
+    }
+    asked = min(numbers.get("note", ()), default=None)
+    if request.method == "POST":
+        with refusals_shown(request):
+            sign_off(lease=lease, note_id=asked or 0, marked=numbers.get("mark", ()))
+        return redirect("chart", study.slug, key, lease.pk)
+
+    notes, patient = chart_of(lease).notes, lease.patient
+    waiting = [note for note in notes if awaits(note, access.user, decides=lease.decides)]
+    shown = next((note for note in notes if note.id == asked), waiting[0] if waiting else None)
+    if asked and (shown is None or shown.id != asked):
+        raise Http404
+    listed = [
+        {"id": note.id, "waits": note in waiting, "is_shown": note is shown}
+        | note_facts(study, patient, note.date, note.note_type)
+        for note in notes
+    ]
+    context = reading_context(outcome, choices_for(lease.member.sample))
+    context |= {"lease": lease, "notes": listed, "signed": len(notes) - len(waiting)}
+    if shown:
+        text = NoteText.objects.get(pk=shown.id).text
+        spans = cut(text)
+        # Only someone who decides sees a colleague's marks.
+        marks = shown.marks if lease.decides else shown.readings.get(access.user.pk, [])
+        texts = blind_passages(study, patient.external_id, text, spans)
+        context |= {
+            "note": listed[notes.index(shown)],
+            "passages": [(each, span in marks) for each, span in zip(texts, spans, strict=True)],
+            "may_sign": may_sign(lease, shown),
+        }
+    return render(request, "charts/chart.html", context)

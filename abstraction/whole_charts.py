@@ -1,0 +1,79 @@
+"""Handing out the charts of samples, and storing what their readers mark."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from abstraction.charts import locked
+from abstraction.models import ChartLease
+from abstraction.sampling import choices_for
+from screening.text.passages import cut
+from studies.models import NoteText, Outcome, Reading, User
+from studies.refusal import Refusal
+from studies.truth import ChartTruth, NoteTruth, charts_of
+
+
+def awaits(note: NoteTruth, user: User, *, decides: bool) -> bool:
+    if decides:
+        return note.is_disputed
+    return note.value is None and not note.is_disputed and user.pk not in note.readings
+
+
+def chart_of(lease: ChartLease) -> ChartTruth:
+    sample = lease.member.sample
+    return charts_of(sample, choices_for(sample), [lease.member])[0]
+
+
+@transaction.atomic
+def take_chart(*, outcome: Outcome, by: User, decides: bool = False) -> ChartLease | str:
+    """The chart that the user holds until it is finished, else the next. Or "waiting", "done"."""
+    locked(Outcome.objects.filter(pk=outcome.pk)).get()
+    now, leases = timezone.now(), outcome.chart_leases
+    for own in leases.filter(user=by, decides=decides):
+        if any(awaits(note, by, decides=decides) for note in chart_of(own).notes):
+            return own
+    leases.filter(user=by).delete()
+    live = leases.filter(seen_at__gte=now - timedelta(minutes=outcome.study.lease_minutes))
+    held, state = set(live.values_list("patient", flat=True)), "done"
+    for sample in outcome.samples.all():
+        for chart in charts_of(sample, choices_for(sample)):
+            if any(awaits(note, by, decides=decides) for note in chart.notes):
+                patient, state = chart.member.patient, "waiting"
+                if patient.pk not in held:
+                    leases.filter(patient=patient).delete()
+                    return leases.create(
+                        member=chart.member, patient=patient, user=by, decides=decides, seen_at=now
+                    )
+    return state
+
+
+def may_sign(lease: ChartLease, note: NoteTruth) -> bool:
+    """While they hold the chart, readers can correct their own sign-offs."""
+    if lease.decides:
+        return len(set(map(bool, note.readings.values()))) > 1
+    return awaits(note, lease.user, decides=False) or lease.user_id in note.readings
+
+
+@transaction.atomic
+def sign_off(*, lease: ChartLease, note_id: int, marked: Collection[int]) -> None:
+    """`marked` numbers the note's passages from 0. Repeating a sign-off stores nothing."""
+    locked(Outcome.objects.filter(pk=lease.outcome_id)).get()
+    is_held = ChartLease.objects.filter(pk=lease.pk).update(seen_at=timezone.now())
+    if not is_held or not any(
+        n.id == note_id and may_sign(lease, n) for n in chart_of(lease).notes
+    ):
+        raise Refusal("Not saved: this note is no longer yours to read.")
+    spans = cut(NoteText.objects.get(pk=note_id).text)
+    marks = [list(span) for n, span in enumerate(spans) if n in marked]
+    whose = {"outcome_id": lease.outcome_id, "user_id": lease.user_id, "decides": lease.decides}
+    earlier = Reading.objects.filter(note=note_id, **whose).order_by("id").last()
+    if earlier is None or earlier.marks != marks:
+        Reading.objects.create(note_id=note_id, marks=marks, **whose)
+
+
+def purpose_of_reading(outcome: Outcome, user: User) -> str | None:
+    """That of the sample whose chart the user holds."""
+    own = outcome.chart_leases.filter(user=user)
+    return own.values_list("member__sample__purpose", flat=True).first()

@@ -1,0 +1,84 @@
+"""The events that review missed, from an audit sample."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from abstraction.models import Protocol
+from abstraction.results import Row, outcome_table
+from analysis.stats.audit import Stratum, missed_events, real_sensitivity, suggested_size
+from analysis.stats.estimate import Estimate
+from studies.models import Outcome, Sample
+from studies.truth import charts_of, read_in_turn
+
+
+class Misses(NamedTuple):
+    name: str
+    confirmed: int
+    # Patients with no confirmed event, those of them read whole, and those who then had one.
+    pool: int
+    audited: int
+    found: int
+    missed: Estimate
+    sensitivity: Estimate
+    # With limits that are guaranteed, and wide.
+    missed_exact: Estimate
+    sensitivity_exact: Estimate
+
+
+def audit_samples(outcome: Outcome) -> list[Sample]:
+    return list(outcome.samples.filter(purpose=Sample.Purpose.AUDIT).order_by("-id"))
+
+
+def _having(rows: list[Row], status: str) -> set[int]:
+    return {row.patient for row in rows if row.result.status == status}
+
+
+def size_to_audit(outcome: Outcome) -> int:
+    rows = outcome_table(outcome)
+    return suggested_size(len(_having(rows, "no_event")), len(_having(rows, "event")))
+
+
+class Audit:
+    """Of the review as it stands: a patient whose event has been confirmed since is no miss."""
+
+    def __init__(self, sample: Sample, protocol: Protocol) -> None:
+        self.sample, rows = sample, outcome_table(sample.outcome)
+        self._confirmed, no_event = _having(rows, "event"), _having(rows, "no_event")
+        self._pools = [no_event.intersection(each["patients"]) for each in sample.strata]
+        charts = [c for c in charts_of(sample, protocol) if c.member.patient_id in no_event]
+        self._read = {c.member.patient_id: c.has_event for c in read_in_turn(charts)}
+        self.drawn = len(charts)
+        # They came to have no event after the draw, so no audited patient stands for them.
+        self.uncovered = len(no_event) - sum(map(len, self._pools))
+        self.overall = self._among("All patients", self._confirmed | no_event)
+
+    def by_group(self, groups: Mapping[str, Collection[int]]) -> list[Misses]:
+        return [self._among(name, patients) for name, patients in groups.items()]
+
+    def _among(self, name: str, patients: Collection[int]) -> Misses:
+        strata = []
+        for pool in filter(None, (each.intersection(patients) for each in self._pools)):
+            found = [self._read[patient] for patient in pool & self._read.keys()]
+            strata.append(Stratum(len(pool), len(found), sum(found)))
+        confirmed = len(self._confirmed.intersection(patients))
+        return Misses(
+            name,
+            confirmed,
+            sum(each.size for each in strata),
+            sum(each.audited for each in strata),
+            sum(each.missed for each in strata),
+            missed_events(strata),
+            real_sensitivity(confirmed, strata),
+            missed_events(strata, "exact"),
+            real_sensitivity(confirmed, strata, "exact"),
+        )
+
+
+def latest_audit(protocol: Protocol) -> Audit | None:
+    """The latest that is read in full, or else the first."""
+    audit = None
+    for sample in audit_samples(protocol.outcome):
+        audit = Audit(sample, protocol)
+        if audit.overall.audited == audit.drawn:
+            break
+    return audit

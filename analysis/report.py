@@ -1,0 +1,131 @@
+"""One HTML file that says how an outcome was measured. It holds no patient text."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.contrib.staticfiles import finders
+from django.db.models import Count, Sum
+from django.template.loader import render_to_string
+
+from abstraction.blinding import codebook_html, masked
+from abstraction.models import Activity, Item, Protocol, Verdict
+from abstraction.protocols import changed_choices
+from abstraction.sample_progress import progress_of
+from analysis.drawing import charts
+from analysis.drawing.figure import Figure
+from analysis.progress import Progress
+from analysis.result import Result
+from screening.models import Shortcuts, TrainedModel
+from screening.texts import with_text
+from studies import audit
+from studies.models import AuditEntry, Note, Outcome, User
+from studies.refusal import Refusal
+from studies.team import unblind
+
+
+def open_protocol(outcome: Outcome) -> Protocol:
+    if protocol := Protocol.of(outcome):
+        return protocol
+    raise Refusal(f"The review of '{outcome.name}' is not open yet.")
+
+
+def findings(result: Result) -> dict[str, Any]:
+    """What the result's page and the report share."""
+    curves, validation = result.time_to_event.curves, result.validation
+    return {
+        "result": result,
+        "validation": validation,
+        "incidence": charts.cumulative_incidence(curves) if curves else None,
+    }
+
+
+def write_report(
+    *,
+    outcome: Outcome,
+    by: User | None,
+    unblinded: bool = False,
+    reason: str = "",
+    control: str = "",
+) -> str:
+    study, protocol = outcome.study, open_protocol(outcome)
+    if control and control not in study.arms:
+        raise Refusal("The roster has no arm of that name.")
+    if unblinded:
+        unblind(study=study, what="report", reason=reason, by=by)
+    audit.log(study, "exported", by=by, table="report", outcome=outcome.key, unblinded=unblinded)
+    result, progress = Result(protocol, unblinded=unblinded, control=control), Progress(protocol)
+    hours = dict(outcome.time.values_list("activity").annotate(total=Sum("seconds") / 3600))
+    verdicts = Verdict.objects.filter(outcome=outcome)
+    context = findings(result) | {
+        "study": study,
+        "outcome": outcome,
+        "protocol": protocol,
+        "progress": progress,
+        "style": Path(finders.find("site.css") or "").read_text(encoding="utf-8"),
+        "codebook": codebook_html(study, protocol),
+        "versions": list(_versions(outcome)),
+        "model": TrainedModel.objects.defer("content")
+        .filter(pk=protocol.run.recipe.get("model"))
+        .first(),
+        "shortcuts": Shortcuts.summary_of(protocol.run),
+        "flow": _flow(result, progress),
+        "curves": charts.accuracy_curves(result.validation.curves) if result.validation else [],
+        "samples": [progress_of(sample) for sample in outcome.samples.all()],
+        "hours": [
+            (each.label, hours.get(each, 0), hours.get(each, 0) * study.hourly_rate)
+            for each in Activity
+        ],
+        "cost": progress.hours * study.hourly_rate,
+        "verdicts": dict(verdicts.values_list("kind").annotate(Count("id"))),
+        "readers": verdicts.filter(kind=Verdict.Kind.READ).values("user").distinct().count(),
+        "masked": _masked_passages(protocol),
+        "unblinded_at": AuditEntry.objects.filter(study=study, action="unblinded")
+        .order_by("id")
+        .values_list("at", flat=True)
+        .first(),
+    }
+    return render_to_string("report.html", context)
+
+
+def _versions(outcome: Outcome) -> Iterator[tuple[Protocol, list[str]]]:
+    earlier = None
+    for protocol in outcome.protocols.order_by("version"):
+        changed: list[str] = changed_choices(protocol, earlier) if earlier else []
+        if earlier and not changed:
+            changed = ["scores" if earlier.run_id != protocol.run_id else "roster dates"]
+        yield protocol, changed
+        earlier = protocol
+
+
+def _flow(result: Result, progress: Progress) -> Figure:
+    n, everyone = progress.totals, result.overall
+    notes = result.study.notes.in_use().count()
+    left_out = {"outside the window, ineligible, empty": notes - n["notes"]}
+    unread = {"closed by a confirmed event": n["closed"], "still to be read": n["to_read"]}
+    ends = {"with the event": everyone.events, "with no event": everyone.no_events}
+    stages: list[tuple[str, int, dict[str, int]]] = [
+        ("patients", everyone.patients, {}),
+        ("notes", notes, left_out),
+        (
+            f"passages, in {n['notes']:,} notes",
+            n["passages"],
+            {"not flagged": n["passages"] - n["flagged"]},
+        ),
+        ("passages flagged", n["flagged"], unread),
+        ("passages read", n["read"], {}),
+        ("patients in the table", everyone.patients, ends | {"incomplete": everyone.incomplete}),
+    ]
+    return charts.flow("flow", "From patients to outcomes", stages)
+
+
+def _masked_passages(protocol: Protocol) -> int:
+    """How many of the passages that were read lose a word to today's masks."""
+    study, spans = protocol.outcome.study, defaultdict(list)
+    read = Item.objects.filter(chart__protocol=protocol, flagged=True, verdicts__isnull=False)
+    for note, start, end in read.values_list("note", "start", "end").distinct():
+        spans[note].append((start, end))
+    notes = with_text(Note.objects.filter(id__in=read.values("note")), "id")
+    passages = (text[start:end] for note, text in notes for start, end in spans[note])
+    return sum(masked(study, passage)[0] != passage for passage in passages)

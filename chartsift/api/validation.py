@@ -1,0 +1,97 @@
+"""Samples, validation, power and the report."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers as s
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from abstraction import sampling
+from abstraction.sample_progress import progress_of
+from analysis.power_request import PowerForm
+from analysis.report import write_report
+from analysis.summaries import validation_summary
+from chartsift.api.base import View
+from studies.models import Sample
+from studies.models.outcome import new_seed
+from studies.permissions import Action
+from studies.views.bodies import checked
+
+
+class Draw(s.Serializer[Any]):
+    purpose = s.ChoiceField(Sample.Purpose.values)
+    size = s.IntegerField(min_value=1)
+    stratified_by = s.ListField(child=s.CharField(), default=list)
+    fixed = s.DictField(child=s.IntegerField(), default=dict, help_text="Patients, by stratum.")
+    readers = s.IntegerField(min_value=1, max_value=2, default=1)
+    seed = s.IntegerField(min_value=0, max_value=2**31 - 1, default=new_seed)
+
+
+class Stratum(s.Serializer[Any]):
+    name = s.CharField()
+    size = s.IntegerField()
+    drawn = s.IntegerField()
+    read = s.IntegerField()
+    weight = s.FloatField()
+
+
+class Drawn(s.Serializer[Any]):
+    id = s.IntegerField(source="sample.pk")
+    purpose = s.CharField(source="sample.purpose")
+    seed = s.IntegerField(source="sample.seed")
+    strata = Stratum(many=True)
+
+
+class Samples(View):
+    pagination_class = None  # type: ignore[assignment]
+
+    @extend_schema(responses=Drawn(many=True))
+    def get(self, request: Request, slug: str, key: str) -> Response:
+        """The outcome's samples, and how far each is read."""
+        samples = self.access(Action.SCREEN).outcome(key).samples.all()
+        return Response(Drawn(list(map(progress_of, samples)), many=True).data)
+
+    @extend_schema(request=Draw, responses={201: Drawn})
+    def post(self, request: Request, slug: str, key: str) -> Response:
+        """Draws a sample."""
+        access = self.access(Action.SCREEN)
+        body = checked(Draw, request.data)
+        sample = sampling.draw_sample(outcome=access.outcome(key), by=access.user, **body)
+        return Response(Drawn(progress_of(sample)).data, status=201)
+
+
+class AtThreshold(s.Serializer[Any]):
+    threshold = s.FloatField(min_value=0, max_value=1, required=False)
+
+
+class Validation(View):
+    @extend_schema(parameters=[AtThreshold], responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, slug: str, key: str) -> Response:
+        """The figures of the validation and of the planner."""
+        outcome = self.access(Action.MONITOR).outcome(key)
+        return Response(
+            validation_summary(outcome, **checked(AtThreshold, request.query_params.dict()))
+        )
+
+
+class Report(View):
+    @extend_schema(responses={(200, "text/html"): OpenApiTypes.STR})
+    def get(self, request: Request, slug: str, key: str) -> HttpResponse:
+        """The report, without arms."""
+        access = self.access()
+        html = write_report(outcome=access.outcome(key), by=access.user)
+        return HttpResponse(html, headers={"Content-Disposition": "attachment"})
+
+
+class Power(View):
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request) -> Response:
+        """Takes n1, n2, p1 and optionally p2, sensitivity, specificity, alpha, power and seed."""
+        form = PowerForm(PowerForm.USUAL | request.query_params.dict())
+        unknown = dict.fromkeys(form.data.keys() - form.fields.keys(), "There is no such option.")
+        if unknown or not form.is_valid():
+            raise s.ValidationError(unknown or dict(form.errors))
+        return Response(form.answer())

@@ -1,0 +1,2 @@
+const dialog = document.getElementById("codebook");
+document.getElementById("show-codebook").addEventListener("click", () => dialog.showModal());

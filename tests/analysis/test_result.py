@@ -1,0 +1,121 @@
+import base64
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from analysis.report import write_report
+from analysis.result import Result
+from studies.refusal import Refusal
+from tests.analysis.synthetic import import_truth, synthetic_trial
+from tests.cast import Trial, day, from_csv
+
+pytestmark = pytest.mark.django_db
+RESULT = "/studies/trial/outcomes/goc/result/"
+
+
+@pytest.fixture
+def reviewed(db):
+    trial = synthetic_trial(160, threshold=0.75)
+    import_truth(trial, trial.draw("validation", 60))
+    trial.open()
+    with pytest.raises(Refusal, match="An audit follows the review"):
+        trial.draw("audit", 10)
+    trial.member("ann").read_all()
+    return trial
+
+
+def test_an_audit_of_everyone_finds_the_real_sensitivity_and_changes_no_row(reviewed):
+    table = reviewed.export("outcomes")
+    confirmed = sum(row["status"] == "event" for row in table)
+    reviewed.draw("audit", 160, stratified_by=["score"])
+    reviewed.member("bob").read_charts()
+    overall, *arms = Result(reviewed.protocol, unblinded=True).misses
+    assert overall.missed.value == len(reviewed.first) - confirmed > 0
+    assert overall.sensitivity.value == confirmed / len(reviewed.first)
+    assert [each.name for each in arms] == ["control", "nudge"]
+    assert sum(each.found for each in arms) == overall.found
+    assert reviewed.export("outcomes") == table
+
+
+def test_arms_show_only_after_a_logged_unblinding_that_ends_reviewing(reviewed):
+    admin = reviewed.member("root", "admin")
+    browser = admin.browser
+    for response in (browser.get(RESULT), browser.post(RESULT, {"report": "unblinded"})):
+        assert "nudge" not in response.content.decode()
+    html = browser.post(RESULT, {"sure": 1, "reason": "Final"}, follow=True).content.decode()
+    assert "nudge less control" in html
+    assert "Corrected by the validation" in html
+    assert (
+        "Final"
+        in next(r for r in reviewed.export("audit") if r["action"] == "unblinded")["details"]
+    )
+    admin.post(admin.base + "next/", expect=403)
+
+
+def test_the_report_is_whole_in_itself_and_holds_no_patient_text_or_arm(reviewed):
+    reviewed.change(codebook="Say **yes**.", threshold=0.8)
+    reviewed.open()
+    html = write_report(outcome=reviewed.outcome, by=None)
+    saved = [base64.b64decode(each) for each in re.findall(r';base64,([^"]+)"', html)]
+    assert len(saved) == 8
+    assert all(ElementTree.fromstring(each).tag.endswith("svg") for each in saved[::2])
+    assert from_csv(saved[1])[0] == {"stage": "patients", "part": "", "number": "160"}
+    everything = html + "".join(each.decode() for each in saved)
+    assert not re.search(r"nudge|(yes|not) 0\.\d{9}|>p\d+<|src=|href=\"(?!data:)|url\(", everything)
+    words = " ".join(html.split())
+    for said in ("amended 1 time", "codebook, threshold", "random sample of 60", "One abstractor"):
+        assert said in words
+    assert "nudge less control" in write_report(outcome=reviewed.outcome, by=None, unblinded=True)
+
+
+def with_deaths(*deaths):
+    trial = Trial(study={"data_through": day(40)})
+    rows = [
+        ["event", day(0), "a", ""],
+        ["died", day(0), "a", deaths[0]],
+        ["alive", day(0), "b", deaths[1]],
+        ["unread", day(0), "b", ""],
+        ["recent", day(35), "b", "NA"],
+    ]
+    trial.load("roster", [["patient_id", "index_date", "arm", "Death Date"], *rows])
+    trial.notes(("event", 10, "hospice yes"), ("unread", 1, "hospice"))
+    trial.open()
+    ann = trial.member("ann")
+    ann.read_all(lambda text: "yes" if "yes" in text else "unsure")
+    return Result(trial.protocol, unblinded=True)
+
+
+def test_incomplete_patients_are_shown_and_never_counted_as_having_no_event():
+    found = with_deaths("", "")
+    assert [tuple(group) for group in found.groups] == [("a", 1, 1, 0), ("b", 0, 1, 2)]
+    assert found.comparisons[0].bounds == pytest.approx((-1 / 2, 2 / 3 - 1 / 2))
+    curves = found.time_to_event.curves
+    assert [(step.day, step.at_risk) for step in curves["b"]] == [(5, 2), (30, 1)]
+    assert found.time_to_event.left_out == 1
+
+
+def test_a_death_competes_with_the_event():
+    found = with_deaths("1/3/2021", "12/31/2021").time_to_event
+    assert (found.deaths, found.curves["a"][-1].estimate.value) == (1, 0.5)
+
+
+def test_death_dates_that_are_ambiguous_give_a_reason():
+    assert "could be month first or day first" in with_deaths("1/3/2021", "").time_to_event.reason
+
+
+def test_the_power_command_needs_no_study_and_gives_the_papers_figure(installation):
+    trial = ["power", "--n1", "1256", "--n2", "1256", "--p1", "0.335"]
+    found = json.loads(installation.run(*trial, "--sensitivity", "0.926", "--json"))
+    assert found["detectable_difference"] == pytest.approx(0.05702, abs=1e-5)
+    assert "cannot be estimated" in installation.run(*trial, "--sensitivity=.4", "--specificity=.6")
+    assert "such as 0.8 for 80%" in installation.run(*trial, "--power", "80", ok=False)
+    assert not (installation.folder / "home").exists()
+
+
+@pytest.mark.parametrize("query", ["", "p2=0.4", "p1=0&p2=0", "p1=1", "sensitivity=0", "n1=1&n2=1"])
+def test_the_power_page_answers_at_the_edges(trial, query):
+    response = trial.member("ann").browser.get(f"/power/?{query}")
+    assert "Detectable increase" in response.content.decode()
+    assert "nan" not in re.sub(r"base64,\S+", "", response.content.decode())
