@@ -102,7 +102,7 @@ def _versions(outcome: Outcome) -> Iterator[tuple[Protocol, list[str]]]:
 def _flow(result: Result, progress: Progress) -> Figure:
     n, everyone = progress.totals, result.overall
     notes = result.study.notes.in_use().count()
-    left_out = {"outside the window, ineligible, empty": notes - n["notes"]}
+    left_out = {"not in window, or not eligible": notes - n["notes"]}
     unread = {"closed by a confirmed event": n["closed"], "still to be read": n["to_read"]}
     ends = {"with the event": everyone.events, "with no event": everyone.no_events}
     stages: list[tuple[str, int, dict[str, int]]] = [

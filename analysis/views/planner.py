@@ -57,7 +57,7 @@ def planner(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         "form": form,
         "planner": found,
         "validation": validation,
-        "figure": _figure(found),
+        "figure": _figure(found) if found.manual.difference.value else None,
         "chosen": found.thresholds.index(outcome.threshold),
         "is_open": outcome.protocols.exists(),
     }

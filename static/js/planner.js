@@ -2,7 +2,7 @@
 const $ = (id) => document.getElementById(id);
 const rows = [...document.querySelectorAll("[data-threshold]")];
 const plotted = rows.filter((row) => "plotted" in row.dataset);
-const dots = $("plan").querySelector(".series").querySelectorAll("circle");
+const dots = $("plan")?.querySelector(".series").querySelectorAll("circle") ?? [];
 
 function show() {
   const chosen = rows[$("slider").value];
