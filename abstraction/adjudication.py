@@ -1,57 +1,73 @@
-"""A coordinator's decisions on unsure verdicts."""
+"""A coordinator's decisions on unsure verdicts and on disagreements."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
-from abstraction.models import Answer, Protocol, Verdict
-from abstraction.stopping import closes
-from abstraction.verdicts import append_verdict, history, lock_charts
+from abstraction.charts import originals, rows_of, standing_of
+from abstraction.ledger import Ledger, lock_charts
+from abstraction.models import Item, Protocol, Verdict
+from abstraction.stopping import DISPUTED, TO_DECIDE
+from studies.batches import batched
 from studies.models import User
 from studies.refusal import Refusal
 
 
-def _standing(protocol: Protocol) -> QuerySet[Verdict]:
-    return Verdict.objects.filter(
-        outcome=protocol.outcome_id,
-        replaced_by=None,
-        item__flagged=True,
-        item__answer=F("answer"),
-        item__chart__protocol=protocol,
-    )
+def _originals(protocol: Protocol) -> QuerySet[Item]:
+    return Item.objects.filter(chart__protocol=protocol, flagged=True, is_copy=False)
 
 
-def awaiting_decision(protocol: Protocol) -> list[int]:
-    """Ids of the unsure verdicts that could change a result, earliest note of a patient first."""
-    unsure = _standing(protocol).filter(answer=Answer.UNSURE, item__chart__unsure__gt=0)
-    rows = unsure.order_by("item__place").values_list(
-        "id", "item__date", "item__chart__event__date"
-    )
-    return [pk for pk, day, event in rows if not (event and closes(protocol.stop, event, day))]
+def awaiting_decision(protocol: Protocol) -> list[Item]:
+    """Those that could change a result, earliest note of a patient first."""
+    items: list[Item] = []
+    for charts in batched(protocol.charts.filter(unsure__gt=0)):
+        rows = rows_of(charts)
+        ids = [p.id for c in charts for p in standing_of(c, originals(rows[c.pk])).unsure]
+        items += Item.objects.filter(id__in=ids)
+    return sorted(items, key=lambda item: item.place)
 
 
-def decided(protocol: Protocol) -> QuerySet[Verdict]:
-    return _standing(protocol).filter(kind=Verdict.Kind.ADJUDICATION).order_by("-id")
+def decided(protocol: Protocol) -> QuerySet[Item]:
+    found = _originals(protocol).filter(verdict__kind=Verdict.Kind.ADJUDICATION)
+    return found.order_by("-verdict")
 
 
-def open_to_decision(protocol: Protocol) -> QuerySet[Verdict]:
+def open_to_decision(protocol: Protocol) -> QuerySet[Item]:
     """An earlier decision can be corrected, too."""
-    return _standing(protocol).filter(Q(answer=Answer.UNSURE) | Q(kind=Verdict.Kind.ADJUDICATION))
+    return _originals(protocol).filter(
+        Q(answer__in=TO_DECIDE) | Q(verdict__kind=Verdict.Kind.ADJUDICATION)
+    )
 
 
 @transaction.atomic
-def adjudicate(*, verdict: Verdict, protocol: Protocol, answer: str, reason: str, by: User) -> None:
+def adjudicate(
+    *,
+    verdict: Verdict,
+    protocol: Protocol,
+    answer: str,
+    reason: str,
+    fields: Mapping[str, Any] | None = None,
+    by: User,
+) -> None:
+    """`verdict` is the latest that the person saw."""
     (chart,) = lock_charts(protocol, [verdict.item_id])
-    if not open_to_decision(protocol).filter(pk=verdict.pk).exists():
+    item = open_to_decision(protocol).filter(chart=chart, verdict=verdict).first()
+    if item is None:
         if Verdict.objects.filter(replaces=verdict, user=by, answer=answer).exists():
             return
         raise Refusal("Someone changed that verdict while you were reading. Nothing was saved.")
-    append_verdict(
-        chart,
-        verdict.item_id,
-        history(verdict.item_id),
+    if item.answer == DISPUTED and not reason.strip():
+        raise Refusal("Give a reason for your decision. It teaches new abstractors, too.")
+    ledger = Ledger(chart, item.pk)
+    is_free = verdict.pk not in {each.replaces for each in ledger.given}
+    ledger.append(
         protocol,
         reason,
+        ledger.values_for(answer, fields or {}),
         kind=Verdict.Kind.ADJUDICATION,
         user_id=by.pk,
         answer=answer,
+        replaces_id=verdict.pk if is_free else None,
     )

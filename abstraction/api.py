@@ -12,7 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from abstraction import hours, leases, messages, verdicts, whole_charts
-from abstraction.blinding import blind_note, codebook_html
+from abstraction.aids import surrounding_note, with_aids
+from abstraction.blinding import asked_of, blind_note, codebook_html
 from abstraction.models import Activity, Assignment, Protocol
 from studies.models import Outcome, User
 from studies.permissions import Action, authorise, signed_in
@@ -40,10 +41,10 @@ def _own(request: Request, assignment_id: UUID) -> tuple[Assignment, Protocol]:
     return assignment, protocol
 
 
-def _reply(protocol: Protocol, turn: leases.Turn, **more: Any) -> Response:
+def _reply(protocol: Protocol, reader: User, turn: leases.Turn, **more: Any) -> Response:
     shown = None
     if turn.assignment:
-        passage = blind_note(protocol, turn.assignment.item_id).passage()
+        passage = with_aids(blind_note(protocol, turn.assignment.item_id), reader)
         # A passage that is held through a change of version stays under the one it began with.
         began = turn.assignment
         version = protocol.version if began.protocol_id == protocol.pk else began.protocol.version
@@ -56,7 +57,9 @@ def _reply(protocol: Protocol, turn: leases.Turn, **more: Any) -> Response:
 def next_assignment(request: Request, slug: str, key: str) -> Response:
     """Your assignment. Asking again returns the same one."""
     protocol = _protocol(signed_in(request), slug, key)
-    return _reply(protocol, leases.next_turn(protocol=protocol, by=signed_in(request)))
+    return _reply(
+        protocol, signed_in(request), leases.next_turn(protocol=protocol, by=signed_in(request))
+    )
 
 
 @extend_schema(request=messages.VerdictBody, responses=messages.Receipt)
@@ -68,7 +71,7 @@ def verdict(request: Request, assignment_id: UUID) -> Response:
     stored, turn = verdicts.record_verdict(
         assignment=assignment, protocol=protocol, answer=body.pop("verdict"), **body
     )
-    return _reply(protocol, turn, stored=stored)
+    return _reply(protocol, signed_in(request), turn, stored=stored)
 
 
 @extend_schema(request=None, responses=messages.Turn)
@@ -76,17 +79,24 @@ def verdict(request: Request, assignment_id: UUID) -> Response:
 def undo(request: Request, assignment_id: UUID) -> Response:
     """Withdraws the verdict, and gives its passage back as a new assignment."""
     assignment, protocol = _own(request, assignment_id)
-    return _reply(protocol, verdicts.undo_verdict(assignment=assignment, protocol=protocol))
+    return _reply(
+        protocol,
+        signed_in(request),
+        verdicts.undo_verdict(assignment=assignment, protocol=protocol),
+    )
 
 
 @extend_schema(responses=messages.WholeNote)
 @api_view(["GET"])
 def note(request: Request, assignment_id: UUID) -> Response:
-    """The note around a passage that you have not answered yet."""
+    """The note around a passage that you hold, or another `note` of its timeline."""
     assignment, protocol = _own(request, assignment_id)
     if assignment.state == Assignment.State.ANSWERED:
         raise Http404
-    return Response(blind_note(protocol, assignment.item_id).whole())
+    token = request.query_params.get("note", "")
+    if found := surrounding_note(blind_note(protocol, assignment.item_id), token):
+        return Response(found)
+    raise Http404
 
 
 @extend_schema(responses=messages.Recent(many=True))
@@ -96,12 +106,12 @@ def recent(request: Request, slug: str, key: str) -> Response:
     protocol = _protocol(signed_in(request), slug, key)
     limit = 1 if request.query_params.get("limit") == "1" else verdicts.RECENT
     latest = verdicts.correctable(protocol, signed_in(request))[:limit]
-    fields = ("assignment", "answer", "item", "comment__text", "revealed_arm")
+    fields = ("assignment", "answer", "item", "comment__text", "revealed_arm", "details__values")
     entries = []
-    for pk, answer, item_id, comment, revealed_arm in latest.values_list(*fields):
+    for pk, answer, item_id, comment, revealed_arm, values in latest.values_list(*fields):
         shown = blind_note(protocol, item_id)
         given = {"verdict": answer, "comment": comment or "", "revealed_arm": revealed_arm}
-        entries.append({"id": str(pk), **given, **shown.passage()})
+        entries.append({"id": str(pk), "fields": values or {}, **given, **shown.passage()})
     return Response(entries)
 
 
@@ -113,6 +123,7 @@ def codebook(request: Request, slug: str, key: str) -> Response:
     return Response(
         {
             "protocol_version": protocol.version,
+            **asked_of(protocol),
             "html": codebook_html(protocol.outcome.study, protocol),
         }
     )

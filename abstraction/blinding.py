@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from django.utils.crypto import salted_hmac
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from abstraction.masking import Edges, hide_id, remove_terms
-from abstraction.models import Item, Protocol
+from abstraction.models import Answer, Item, Protocol
 from screening.recipes import rules_of
 from screening.text.spans import Span
 from studies.models import Choices, Patient, Study
@@ -32,11 +33,24 @@ def codebook_html(study: Study, choices: Choices) -> SafeString:
     return SafeString(_MARKDOWN.render(masked(study, choices.codebook)[0]))
 
 
+def asked_of(choices: Choices) -> dict[str, Any]:
+    """What a reader can answer, and the fields that go with a yes."""
+    answers = [each for each in Answer.values if choices.measure or each != Answer.EXCLUDE]
+    names = ("key", "label", "kind", "required", "choices", "least", "most")
+    return {
+        "answers": answers,
+        "fields": [{n: getattr(f, n) for n in names} for f in choices.asked],
+    }
+
+
 @dataclass(frozen=True)
 class BlindNote:
     """An item's note with nothing in it that unblinds, and where the passage lies."""
 
     protocol: Protocol
+    item_id: int
+    chart_id: int
+    note_id: int
     patient_id: str
     about: dict[str, Any]
     text: str
@@ -46,19 +60,19 @@ class BlindNote:
         start, end = self.span
         # The margin lets a term be found that the passage's end cuts in two.
         margin = max(0, start - 400)
-        found = self._terms(self.text[margin : end + 400])
+        found = self.terms_in(self.text[margin : end + 400])
         inside = [(max(a + margin, start) - start, min(b + margin, end) - start) for a, b in found]
         highlights = [(a, b) for a, b in inside if a < b]
         return {"text": self.text[start:end], "highlights": highlights, **self.about}
 
     def whole(self) -> dict[str, Any]:
-        return {"text": self.text, "highlights": self._terms(self.text), "passage": self.span}
+        return {"text": self.text, "highlights": self.terms_in(self.text), "passage": self.span}
 
     def remark(self, remark: str) -> str:
         """For a colleague's comment on this note."""
         return blinded(self.protocol.outcome.study, self.patient_id, remark)[0]
 
-    def _terms(self, text: str) -> list[Span]:
+    def terms_in(self, text: str) -> list[Span]:
         return rules_of(self.protocol).highlights(text)
 
 
@@ -67,10 +81,17 @@ def blinded(study: Study, patient_id: str, text: str, span: Edges = (0, 0)) -> t
     return hide_id(text, patient_id, span) if study.blind else (text, span)
 
 
-def blind_passages(study: Study, patient_id: str, text: str, spans: Sequence[Span]) -> list[str]:
+def blind_passages(
+    study: Study, patient_id: str, text: str, spans: Sequence[Span]
+) -> tuple[str, list[Span]]:
     """The note is masked whole, since a term may lie across a passage's end."""
     text, edges = blinded(study, patient_id, text, tuple(edge for span in spans for edge in span))
-    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    return text, list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def note_token(key: int) -> str:
+    """Stands for a row's number, which follows the import's order, and so perhaps the arms."""
+    return salted_hmac("note", str(key), algorithm="sha256").hexdigest()[:16]
 
 
 def note_facts(study: Study, patient: Patient, day: date, note_type: str) -> dict[str, Any]:
@@ -84,10 +105,19 @@ def note_facts(study: Study, patient: Patient, day: date, note_type: str) -> dic
 
 def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
     study = protocol.outcome.study
-    start, end, day, index_date, patient_id, code, columns, text = Item.objects.values_list(
-        *("start", "end", "date", "chart__index_date"),
-        *("note__patient__external_id", "note__patient__code", "note__columns", "note__body__text"),
-    ).get(pk=item_id)
+    chart, note, predates, start, end, day, index_date, patient_id, code, columns, text = (
+        Item.objects.values_list(
+            *("chart", "note", "predates", "start", "end", "date", "chart__index_date"),
+            *(
+                "note__patient__external_id",
+                "note__patient__code",
+                "note__columns",
+                "note__body__text",
+            ),
+        ).get(pk=item_id)
+    )
     patient = Patient(external_id=patient_id, code=code, index_date=index_date)
     about = note_facts(study, patient, day, columns.get("note_type", ""))
-    return BlindNote(protocol, patient_id, about, *blinded(study, patient_id, text, (start, end)))
+    about |= {"predates": predates} | ({"note_date": day.isoformat()} if protocol.asks_date else {})
+    shown = blinded(study, patient_id, text, (start, end))
+    return BlindNote(protocol, item_id, chart, note, patient_id, about, *shown)

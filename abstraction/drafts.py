@@ -21,7 +21,8 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
     outcome.key = outcome.key.lower()
     outcome.codebook = outcome.codebook.replace("\r\n", "\n").replace("\0", "").strip()
     check_rules(outcome)
-    _check_window(outcome)
+    _check_windows(outcome)
+    _check_form(outcome)
     outcome.eligible = {
         note_column(column): sorted({" ".join(value.split()) for value in values})
         for column, values in outcome.eligible.items()
@@ -30,7 +31,7 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
         raise ValidationError({"eligible": "Name a column, and at least one value for it."})
     if is_new and outcome.study.outcomes.filter(key=outcome.key).exists():
         raise ValidationError({"key": "Another outcome of this study has this key."})
-    if changes := save_changes(outcome, ["name", *outcome.choices()]):
+    if changes := save_changes(outcome, outcome.settings()):
         action = "outcome.created" if is_new else "outcome.changed"
         audit.log(outcome.study, action, by=by, outcome=outcome.key, **changes)
 
@@ -64,12 +65,30 @@ def check_rules(outcome: Outcome) -> None:
             raise ValidationError({name: str(error)}) from None
 
 
-def _check_window(outcome: Outcome) -> None:
-    first, last = outcome.window_start, outcome.window_end
-    if (first is None) != (last is None):
-        raise ValidationError({"window_end": "Give both the first and the last day, or neither."})
-    if first is not None and last is not None and last < first:
-        raise ValidationError({"window_end": "The window's last day is before its first."})
+def _check_windows(outcome: Outcome) -> None:
+    for name in ("window", "exclusion"):
+        first, last = getattr(outcome, f"{name}_start"), getattr(outcome, f"{name}_end")
+        if (first is None) != (last is None):
+            raise ValidationError(
+                {f"{name}_end": "Give both the first and the last day, or neither."}
+            )
+        if first is not None and last < first:
+            raise ValidationError({f"{name}_end": "The window's last day is before its first."})
+    if outcome.exclusion_start is not None and not (outcome.measure and outcome.has_window):
+        needs = "Only a quality measure with a window can have another one for its exclusions."
+        raise ValidationError({"exclusion_end": needs})
+
+
+def _check_form(outcome: Outcome) -> None:
+    outcome.fields = tidy_terms(outcome.fields, "fields")
+    try:
+        decides = any(field.decides for field in outcome.asked)
+    except ValueError as error:
+        raise ValidationError({"fields": str(error)}) from None
+    if decides and not outcome.measure:
+        raise ValidationError({"fields": "Only in a quality measure can a field decide a hit."})
+    if outcome.order == Outcome.Order.LIKELIEST_FIRST and not outcome.measure:
+        raise ValidationError({"order": "Only a quality measure may leave the random order."})
 
 
 @transaction.atomic

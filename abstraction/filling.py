@@ -1,15 +1,14 @@
 """Bringing the queue up to date with the protocol, the roster and the screened notes."""
 
-from collections import defaultdict
 from collections.abc import Generator
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from abstraction.basis import NOT_ENROLLED, Basis
-from abstraction.charts import derive, locked
+from abstraction.charts import derive_from, locked, rows_of
 from abstraction.models import Assignment, Chart, Item, Protocol
-from abstraction.stopping import Passage
+from abstraction.settling import Settled
 from abstraction.survey import Survey, survey
 from studies.batches import batched, insert_rows, update_rows
 from studies.jobs import Progress
@@ -17,8 +16,14 @@ from studies.models import Patient
 
 PATIENTS_AT_A_TIME = 100
 
-_FROM_NOTES = "protocol_id revision index_date end_date obstacle notes passages words".split()  # noqa: SIM905
-_PER_PROTOCOL = ["flagged", "score", "place", "words_to_here", "answer"]
+_FROM_NOTES = [
+    *("protocol_id", "revision", "index_date", "end_date", "obstacle"),
+    *("notes", "passages", "copies", "words"),
+]
+_PER_PROTOCOL = [
+    *("flagged", "score", "place", "words_to_here", "copy_key", "is_copy", "predates"),
+    *Settled._fields,
+]
 
 
 def out_of_date(protocol: Protocol) -> QuerySet[Patient]:
@@ -57,16 +62,11 @@ def _fill(protocol: Protocol, patient_ids: list[int]) -> None:
     _store_items(surveys, items)
 
     leases = Assignment.objects.filter(item__in=items, state=Assignment.State.HELD)
-    leases.filter(Q(protocol__version__lt=protocol.counts_from) | Q(item__flagged=False)).update(
-        state=Assignment.State.RELEASED
-    )
-    held = set(leases.values_list("item", flat=True))
-    passages = defaultdict(list)
-    for chart_id, *passage in items.filter(flagged=True).values_list("chart", *Passage._fields):
-        passages[chart_id].append(Passage(*passage))
-    changed = set(_FROM_NOTES)
+    stale = Q(protocol__version__lt=protocol.counts_from) | Q(item__flagged=False)
+    leases.filter(stale | ~Q(predates=F("item__predates"))).update(state=Assignment.State.RELEASED)
+    flagged, changed = rows_of(charts), set(_FROM_NOTES)
     for chart in charts:
-        changed.update(derive(chart, protocol.stop, passages[chart.pk], held))
+        changed.update(derive_from(chart, flagged[chart.pk]))
     update_rows(charts, sorted(changed))
 
 
@@ -92,15 +92,17 @@ def _store_items(surveys: list[Survey], items: QuerySet[Item]) -> None:
     stored = {(item.note_id, item.start, item.end): item for item in items}
     kept, new = [], []
     for each in surveys:
-        for flag, place, answer in each.passages():
-            values = (True, flag.score, place, flag.words_to_here, answer)
-            if item := stored.pop(flag[:3], None):
-                for name, value in zip(_PER_PROTOCOL, values, strict=True):
-                    setattr(item, name, value)
-                kept.append(item)
-            else:
-                new.append((each.chart.pk, *flag[:3], flag.date.isoformat(), *values))
+        for group, place in each.placed():
+            for n, flag in enumerate(group.flags):
+                copy = group.key, n > 0, group.predates
+                values = (True, flag.score, place, flag.words_to_here, *copy, *group.settled)
+                if item := stored.pop(flag[:3], None):
+                    for name, value in zip(_PER_PROTOCOL, values, strict=True):
+                        setattr(item, name, value)
+                    kept.append(item)
+                else:
+                    new.append((each.chart.pk, *flag[:3], flag.date, *values))
     for item in stored.values():
-        item.flagged = False
+        item.flagged, item.copy_key = False, ""
     update_rows([*kept, *stored.values()], _PER_PROTOCOL)
     insert_rows(Item, ["chart", "note", "start", "end", "date", *_PER_PROTOCOL], new)

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from abstraction.charts import lock_user, locked, refresh
+from abstraction.charts import lock_user, locked, refresh, rows_of
 from abstraction.filling import out_of_date
 from abstraction.models import Assignment, Chart, Protocol
+from abstraction.second_reads import abstractors, waive_second_reads
 from studies import audit
 from studies.models import Job, Outcome, User
 
@@ -43,13 +44,20 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
     if expired := [lease for lease in leases if lease.seen_at < cutoff]:
         _release(expired, seen_before=cutoff)
 
-    queue = Chart.objects.filter(protocol=protocol.pk, rank__isnull=False).order_by("rank")
-    for chart in locked(queue, skip_locked=True)[:1]:
-        assert chart.next_item_id is not None
-        chart.protocol = protocol
-        return Turn("assigned", issue(chart, chart.next_item_id, user))
+    charts = Chart.objects.filter(protocol=protocol.pk)
+    queues = {"next_item_id": charts.filter(rank__isnull=False).order_by("rank")}
+    if protocol.second_reads:  # their places in the shuffle have passed, so they go first
+        others = charts.filter(first_reader__isnull=False).exclude(first_reader=user.pk)
+        queues = {"second_item_id": others} | queues
+    for name, queue in queues.items():
+        for chart in locked(queue, skip_locked=True)[:1]:
+            chart.protocol = protocol
+            return Turn("assigned", issue(chart, getattr(chart, name), user))
+    is_alone = protocol.second_reads and not abstractors(outcome.study).exclude(user=user).exists()
+    if is_alone and waive_second_reads(protocol=protocol, by=user, own_only=True):
+        return take_turn(protocol, user)
     more_to_come = (
-        outcome.charts.filter(to_read__gt=0).exists()
+        outcome.charts.filter(Q(to_read__gt=0) | Q(to_check__gt=0)).exists()
         or outcome.study.jobs.filter(state__in=Job.ACTIVE).exists()
         or out_of_date(protocol).exists()
     )
@@ -57,16 +65,19 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
 
 
 def issue(chart: Chart, item_id: int, user: User) -> Assignment:
-    now = timezone.now()
+    now, rows = timezone.now(), rows_of([chart])[chart.pk]
     assignment = Assignment.objects.create(
         item_id=item_id,
         outcome_id=chart.outcome_id,
         protocol_id=chart.protocol_id,
         user_id=user.pk,
+        predates=any(row.predates for row in rows if row.passage.id == item_id),
         issued_at=now,
         seen_at=now,
     )
-    refresh(chart)
+    refresh(
+        chart, [row._replace(is_held=True) if row.passage.id == item_id else row for row in rows]
+    )
     return assignment
 
 

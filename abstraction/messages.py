@@ -16,6 +16,7 @@ def _spans() -> s.ListField:
 class VerdictBody(s.Serializer[Any]):
     verdict = s.ChoiceField(Answer.values)
     comment = s.CharField(max_length=Comment.MAX_LENGTH, allow_blank=True, default="")
+    fields = s.DictField(default=dict, help_text="The outcome's fields, by key.")  # type: ignore[assignment]
     revealed_arm = s.BooleanField(default=False)
     seconds = s.FloatField(min_value=0, allow_null=True, default=None)
 
@@ -24,7 +25,8 @@ class TimeBody(s.Serializer[Any]):
     sitting = s.UUIDField(help_text="Made up by the page when it opens.")
     seconds = s.FloatField(min_value=0, max_value=10**8, help_text="Its running total.")
     activity = s.ChoiceField(
-        [Activity.REVIEW.value, Activity.ADJUDICATION.value, CHART], default=Activity.REVIEW
+        [Activity.REVIEW.value, Activity.ADJUDICATION.value, Activity.PRACTICE.value, CHART],
+        default=Activity.REVIEW,
     )
 
 
@@ -39,13 +41,18 @@ class Passage(s.Serializer[Any]):
     note_type = s.CharField(allow_blank=True)
     study_day = s.IntegerField(allow_null=True)
     note_date = s.DateField(allow_null=True)
+    predates = s.BooleanField(help_text="Its text was first written before the window.")
 
 
 class Assigned(Passage):
+    focus = _spans()
+    familiar = _spans()
+    changed = _spans()
     protocol_version = s.IntegerField()
 
 
 class Recent(Passage):
+    fields = s.DictField()  # type: ignore[assignment]
     verdict = s.ChoiceField(Answer.values)
     comment = s.CharField(allow_blank=True)
     revealed_arm = s.BooleanField()
@@ -63,12 +70,18 @@ class Receipt(Turn):
 class WholeNote(s.Serializer[Any]):
     text = s.CharField()
     highlights = _spans()
-    passage = s.ListField(child=s.IntegerField())
+    passage = s.ListField(child=s.IntegerField(), required=False)
+    note = s.CharField()
+    new = _spans()
+    copied = s.ListField(child=s.ListField(), help_text="Each as [start, end, note].")
+    timeline = s.ListField(child=s.DictField())
 
 
 class Codebook(s.Serializer[Any]):
     protocol_version = s.IntegerField()
     html = s.CharField(allow_blank=True)
+    answers = s.ListField(child=s.CharField())
+    fields = s.ListField(child=s.DictField())  # type: ignore[assignment]
 
 
 class OwnWork(s.Serializer[Any]):

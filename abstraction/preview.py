@@ -55,12 +55,11 @@ def preview(draft: Protocol) -> Preview:
 
 def _result(draft: Protocol, each: Survey) -> Result:
     chart = each.chart
-    passages = [
-        Passage(n, flag.date, n, each.answers.get(flag[:3], ""))
-        for n, flag in enumerate(each.flags)
-    ]
-    derive(chart, draft.stop, passages, held=())
-    event_date = None if chart.event_id is None else passages[chart.event_id].date
+    # With no verdicts to carry, copies change no row, and finding them means reading the notes.
+    groups = each.groups(find_copies=bool(each.verdicts))
+    passages = [Passage(n, g.flags[0].date, n, *g.settled[:3]) for n, g in enumerate(groups)]
+    derive(chart, passages, held=())
+    event_date = None if chart.event_id is None else passages[chart.event_id].day
     dates = chart.index_date, chart.end_date
     return result_of(draft.outcome.study, draft, chart.basis, dates, event_date)
 

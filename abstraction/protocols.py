@@ -12,6 +12,7 @@ from screening.runs import check_can_screen, finished_run, holds_at
 from studies import audit
 from studies.jobs import start_job
 from studies.models import Choices, Import, Job, Outcome, Study, User
+from studies.models.outcome import PERIODS
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -59,7 +60,7 @@ def _check_data(outcome: Outcome) -> None:
 def changed_choices(later: Choices, earlier: Choices) -> list[str]:
     frozen = earlier.choices()
     names = [name for name, value in later.choices().items() if value != frozen[name]]
-    return list(dict.fromkeys("window" if name.startswith("window") else name for name in names))
+    return list(dict.fromkeys(PERIODS.get(name, name) for name in names))
 
 
 def differences(outcome: Outcome, current: Protocol) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db import connection
 
-from abstraction.basis import NO_EVENT, Basis, status_of
+from abstraction.basis import BY_ANSWER, NO_EVENT, Basis, status_of
 from abstraction.models import Chart, Item, Protocol
 from studies.models import Choices, Note, Outcome, Patient, Study
 from studies.wording import count
@@ -42,6 +42,8 @@ class Row(NamedTuple):
     resolved_at: datetime | None
     # What reading the chart by hand, up to where the stop rule allows, would take.
     words_by_hand: int
+    # The one that gives the result.
+    verdict: int | None = None
 
 
 def result_of(
@@ -72,7 +74,7 @@ def result_of(
 _TABLE = f"""
     SELECT p.id, p.external_id, p.code, p.index_date, p.end_date,
         v.id, c.protocol_id = v.id AND c.revision = p.revision, c.basis, c.resolved_at, c.words,
-        i.date, i.words_to_here, n.external_id
+        i.date, i.found_on, i.words_to_here, n.external_id, i.verdict_id
     FROM {Patient._meta.db_table} p
     LEFT JOIN {Protocol._meta.db_table} v ON v.outcome_id = %s AND v.current
     LEFT JOIN {Chart._meta.db_table} c ON c.outcome_id = v.outcome_id AND c.patient_id = p.id
@@ -95,19 +97,23 @@ def outcome_table(outcome: Outcome) -> list[Row]:
 
 def _row(study: Study, protocol: Protocol | None, found: tuple[Any, ...]) -> Row:
     (pk, patient_id, code), dates = found[:3], (found[3], found[4])
-    is_fresh, basis, resolved_at, words, event_date, words_to_event, note_id = found[6:]
+    is_fresh, basis, resolved_at, words, noted, entered, words_to_event, note_id, verdict = found[
+        6:
+    ]
     if protocol is None:
         return Row(pk, patient_id, code, Result(Basis.NOT_OPENED), "", None, None, 0)
-    result = result_of(study, protocol, basis if is_fresh else Basis.OUT_OF_DATE, dates, event_date)
-    is_event = result.status == "event"
+    basis = basis if is_fresh else Basis.OUT_OF_DATE
+    result = result_of(study, protocol, basis, dates, entered or noted)
+    is_event, is_decided = result.status == "event", result.basis in BY_ANSWER.values()
     return Row(
         pk,
         patient_id,
         code,
         result,
-        note_id if is_event else "",
+        note_id if is_decided else "",
         protocol.version,
         # SQLite gives the time without its zone.
         None if result.status == "incomplete" else resolved_at.replace(tzinfo=UTC),
-        words_to_event if is_event and protocol.stop != Choices.Stop.ALL else words or 0,
+        words_to_event if is_event and protocol.stop in ("first", "any") else words or 0,
+        verdict if is_decided else None,
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from abstraction.basis import Basis
+from abstraction.basis import IN_REVIEW, Basis
 from abstraction.charts import locked
 from abstraction.models import Protocol
 from abstraction.results import outcome_table
@@ -61,17 +61,22 @@ def _trained_on(outcome: Outcome) -> set[int]:
 def _pool(outcome: Outcome, purpose: str) -> set[int]:
     if purpose == Purpose.AUDIT:
         rows = outcome_table(outcome)
-        unfinished = (Basis.NOT_OPENED, Basis.UNREAD, Basis.UNSURE, Basis.OUT_OF_DATE)
+        unfinished = (Basis.NOT_OPENED, Basis.OUT_OF_DATE, *IN_REVIEW)
         if left := sum(row.result.basis in unfinished for row in rows):
             raise Refusal(f"An audit follows the review, which has {count(left, 'patient')} to go.")
         return {row.patient for row in rows if row.result.status == "no_event"}
     cohort = outcome.study.patients.filter(enrolled=True)
     if outcome.has_window:
         cohort = cohort.exclude(index_date=None)
-    taken = _trained_on(outcome)
-    if purpose == Purpose.TRAINING:
-        taken = _drawn_for(outcome, Purpose.VALIDATION) | _drawn_for(outcome, Purpose.TRAINING)
+    taken = _drawn_for(outcome, Purpose.VALIDATION)
+    taken |= _drawn_for(outcome, purpose) if purpose == Purpose.TRAINING else _trained_on(outcome)
     return set(cohort.values_list("id", flat=True)) - taken
+
+
+def joined_since(sample: Sample) -> int:
+    """Patients whom a validation sample does not stand for, as they could not be drawn then."""
+    then = {patient for stratum in sample.strata for patient in stratum["patients"]}
+    return len(_pool(sample.outcome, sample.purpose) - then)
 
 
 def _score_bands(outcome: Outcome, purpose: str) -> Mapping[int, str]:
@@ -176,6 +181,8 @@ def adopt_labels(
             f"These labels cannot validate a scorer: {len(shared):,} of their patients "
             "have served for training."
         )
+    if patients & _drawn_for(outcome, Purpose.VALIDATION):
+        raise Refusal("Some of these patients are in a validation sample, which uses the labels.")
     strata = strata_of(outcome, Purpose.VALIDATION, stratified_by)
     drawn = [[each for each in stratum.patients if each in patients] for stratum in strata]
     for stratum, members in zip(strata, drawn, strict=True):

@@ -1,63 +1,21 @@
 """Recording and undoing verdicts. Each is safe to repeat."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from abstraction.charts import lock_user, locked, refresh, settled_answer
+from abstraction.charts import lock_user, refresh
 from abstraction.leases import HELD, RELEASED, Turn, issue, leases_in, take_turn
-from abstraction.models import Assignment, Chart, Comment, Item, Protocol, Verdict
+from abstraction.ledger import Ledger, lock_charts
+from abstraction.models import Assignment, Protocol, Verdict
+from abstraction.second_reads import second_read_for
 from studies.models import User
 from studies.refusal import Refusal
 
 RECENT = 20
-
-
-class Past(NamedTuple):
-    """An item's earlier verdict."""
-
-    id: int
-    version: int
-    answer: str
-
-
-def history(item_id: int) -> list[Past]:
-    rows = Verdict.objects.filter(item=item_id).order_by("id")
-    return [Past(*row) for row in rows.values_list("id", "protocol__version", "answer")]
-
-
-def lock_charts(protocol: Protocol, item_ids: list[int]) -> list[Chart]:
-    ids = Item.objects.filter(pk__in=item_ids).values("chart")
-    charts = list(locked(Chart.objects.filter(pk__in=ids).order_by("id")))
-    for chart in charts:
-        if chart.protocol_id == protocol.pk:
-            chart.protocol = protocol  # saves a query
-    return charts
-
-
-def append_verdict(
-    chart: Chart,
-    item_id: int,
-    past: list[Past],
-    protocol: Protocol,
-    comment: str = "",
-    **fields: Any,
-) -> None:
-    """Call with the chart locked."""
-    verdict = Verdict.objects.create(
-        item_id=item_id,
-        outcome_id=chart.outcome_id,
-        protocol_id=protocol.pk,
-        replaces_id=past[-1].id if past else None,
-        **fields,
-    )
-    if comment := comment.strip():
-        Comment.objects.create(verdict=verdict, text=comment)
-    given = [*((each.version, each.answer) for each in past), (protocol.version, verdict.answer)]
-    Item.objects.filter(pk=item_id).update(answer=settled_answer(chart.protocol, given))
-    refresh(chart)
 
 
 @transaction.atomic
@@ -67,6 +25,7 @@ def record_verdict(
     protocol: Protocol,
     answer: str,
     comment: str = "",
+    fields: Mapping[str, Any] | None = None,
     revealed_arm: bool = False,
     seconds: float | None = None,
 ) -> tuple[bool, Turn]:
@@ -87,16 +46,18 @@ def record_verdict(
         _is_still_free(assignment) and row.filter(state=RELEASED).update(state=answered)
     ):
         held_for = max(0.0, (timezone.now() - assignment.issued_at).total_seconds())
-        append_verdict(
-            chart,
-            item_id,
-            history(item_id),
+        ledger = Ledger(chart, item_id)
+        ledger.append(
             protocol if assignment.protocol_id == protocol.pk else assignment.protocol,
             comment,
+            ledger.values_for(answer, fields or {}),
             kind=Verdict.Kind.READ,
             assignment_id=assignment.pk,
             user_id=user.pk,
             answer=answer,
+            replaces_id=ledger.superseded,
+            predates=assignment.predates,
+            second_read=second_read_for(protocol, ledger.place, answer, user),
             revealed_arm=revealed_arm,
             seconds=None if seconds is None else min(seconds, held_for),
         )
@@ -113,14 +74,18 @@ def _is_still_free(assignment: Assignment) -> bool:
 
 def correctable(protocol: Protocol, user: User) -> QuerySet[Verdict]:
     """The user's own verdicts that still stand and still count, newest first."""
-    return Verdict.objects.filter(
-        outcome=protocol.outcome_id,
-        user=user,
-        kind=Verdict.Kind.READ,
-        replaced_by=None,
-        item__flagged=True,
-        protocol__version__gte=protocol.counts_from,
-    ).order_by("-id")
+    return (
+        Verdict.objects.filter(
+            outcome=protocol.outcome_id,
+            user=user,
+            kind=Verdict.Kind.READ,
+            replaced_by=None,
+            item__flagged=True,
+            protocol__version__gte=protocol.counts_from,
+        )
+        .exclude(item__verdict__kind=Verdict.Kind.ADJUDICATION)
+        .order_by("-id")
+    )
 
 
 @transaction.atomic
@@ -141,6 +106,7 @@ def undo_verdict(*, assignment: Assignment, protocol: Protocol) -> Turn:
     lease.update(state=RELEASED)
     for other in charts:
         refresh(other)
-    past = history(item_id)
-    append_verdict(chart, item_id, past, protocol, kind=Verdict.Kind.UNDO, user_id=user.pk)
+    Ledger(chart, item_id).append(
+        protocol, kind=Verdict.Kind.UNDO, user_id=user.pk, replaces=assignment.verdict
+    )
     return Turn("assigned", issue(chart, item_id, user))

@@ -10,9 +10,12 @@ from abstraction.charts import locked
 from abstraction.models import ChartLease
 from abstraction.sampling import choices_for
 from screening.text.passages import cut
+from studies.batches import batched
 from studies.models import NoteText, Outcome, Reading, User
 from studies.refusal import Refusal
 from studies.truth import ChartTruth, NoteTruth, charts_of
+
+_CHARTS_AT_A_TIME = 50
 
 
 def awaits(note: NoteTruth, user: User, *, decides: bool) -> bool:
@@ -33,12 +36,15 @@ def take_chart(*, outcome: Outcome, by: User, decides: bool = False) -> ChartLea
     now, leases = timezone.now(), outcome.chart_leases
     for own in leases.filter(user=by, decides=decides):
         if any(awaits(note, by, decides=decides) for note in chart_of(own).notes):
+            leases.filter(pk=own.pk).update(seen_at=now)
             return own
     leases.filter(user=by).delete()
     live = leases.filter(seen_at__gte=now - timedelta(minutes=outcome.study.lease_minutes))
     held, state = set(live.values_list("patient", flat=True)), "done"
     for sample in outcome.samples.all():
-        for chart in charts_of(sample, choices_for(sample)):
+        members, choices = sample.members.select_related("patient"), choices_for(sample)
+        batches = batched(members, max_rows=_CHARTS_AT_A_TIME)
+        for chart in (each for batch in batches for each in charts_of(sample, choices, batch)):
             if any(awaits(note, by, decides=decides) for note in chart.notes):
                 patient, state = chart.member.patient, "waiting"
                 if patient.pk not in held:
@@ -57,8 +63,13 @@ def may_sign(lease: ChartLease, note: NoteTruth) -> bool:
 
 
 @transaction.atomic
-def sign_off(*, lease: ChartLease, note_id: int, marked: Collection[int]) -> None:
-    """`marked` numbers the note's passages from 0. Repeating a sign-off stores nothing."""
+def sign_off(
+    *, lease: ChartLease, note_id: int, marked: Collection[int], corrects: bool = True
+) -> None:
+    """`marked` numbers the note's passages from 0. Repeating a sign-off stores nothing.
+
+    `corrects` says whether the person knew that they had signed the note before.
+    """
     locked(Outcome.objects.filter(pk=lease.outcome_id)).get()
     is_held = ChartLease.objects.filter(pk=lease.pk).update(seen_at=timezone.now())
     if not is_held or not any(
@@ -69,6 +80,8 @@ def sign_off(*, lease: ChartLease, note_id: int, marked: Collection[int]) -> Non
     marks = [list(span) for n, span in enumerate(spans) if n in marked]
     whose = {"outcome_id": lease.outcome_id, "user_id": lease.user_id, "decides": lease.decides}
     earlier = Reading.objects.filter(note=note_id, **whose).order_by("id").last()
+    if earlier and earlier.marks != marks and not corrects:
+        raise Refusal("Not saved: you signed that note off in another tab. Open it to correct it.")
     if earlier is None or earlier.marks != marks:
         Reading.objects.create(note_id=note_id, marks=marks, **whose)
 

@@ -1,14 +1,18 @@
 """The events that review missed, from an audit sample."""
 
 from collections.abc import Collection, Mapping
+from datetime import date
 from typing import NamedTuple
 
+from abstraction.basis import IN_REVIEW
 from abstraction.models import Protocol
 from abstraction.results import Row, outcome_table
 from analysis.stats.audit import Stratum, missed_events, real_sensitivity, suggested_size
-from analysis.stats.estimate import Estimate
+from analysis.stats.estimate import Estimate, cannot
 from studies.models import Outcome, Sample
 from studies.truth import charts_of, read_in_turn
+
+_STALE = "the protocol has changed since this audit was drawn. Draw a new one"
 
 
 class Misses(NamedTuple):
@@ -34,8 +38,19 @@ def _having(rows: list[Row], status: str) -> set[int]:
 
 
 def size_to_audit(outcome: Outcome) -> int:
+    """0 until the review is read."""
     rows = outcome_table(outcome)
+    if any(row.result.basis in IN_REVIEW for row in rows):
+        return 0
     return suggested_size(len(_having(rows, "no_event")), len(_having(rows, "event")))
+
+
+def _still_followed(protocol: Protocol) -> set[int]:
+    """With no event they would be incomplete and out of the audit, so their events are left out."""
+    study = protocol.outcome.study
+    dates = study.patients.values_list("id", "index_date", "end_date")
+    ends = ((pk, protocol.window(*days)) for pk, *days in dates)
+    return {pk for pk, days in ends if days and days[1] > (study.complete_through or date.min)}
 
 
 class Audit:
@@ -44,6 +59,9 @@ class Audit:
     def __init__(self, sample: Sample, protocol: Protocol) -> None:
         self.sample, rows = sample, outcome_table(sample.outcome)
         self._confirmed, no_event = _having(rows, "event"), _having(rows, "no_event")
+        self._confirmed -= _still_followed(protocol)
+        # A change that was made to catch the audited misses does less for all the others.
+        self.is_stale = protocol.opened_at > sample.created_at
         self._pools = [no_event.intersection(each["patients"]) for each in sample.strata]
         charts = [c for c in charts_of(sample, protocol) if c.member.patient_id in no_event]
         self._read = {c.member.patient_id: c.has_event for c in read_in_turn(charts)}
@@ -61,16 +79,18 @@ class Audit:
             found = [self._read[patient] for patient in pool & self._read.keys()]
             strata.append(Stratum(len(pool), len(found), sum(found)))
         confirmed = len(self._confirmed.intersection(patients))
+        estimates = [
+            each
+            for method in ("jeffreys", "exact")
+            for each in (missed_events(strata, method), real_sensitivity(confirmed, strata, method))
+        ]
         return Misses(
             name,
             confirmed,
             sum(each.size for each in strata),
             sum(each.audited for each in strata),
             sum(each.missed for each in strata),
-            missed_events(strata),
-            real_sensitivity(confirmed, strata),
-            missed_events(strata, "exact"),
-            real_sensitivity(confirmed, strata, "exact"),
+            *([cannot(_STALE)] * 4 if self.is_stale else estimates),
         )
 
 
@@ -79,6 +99,6 @@ def latest_audit(protocol: Protocol) -> Audit | None:
     audit = None
     for sample in audit_samples(protocol.outcome):
         audit = Audit(sample, protocol)
-        if audit.overall.audited == audit.drawn:
+        if audit.overall.audited == audit.drawn or audit.is_stale:
             break
     return audit

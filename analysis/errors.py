@@ -28,7 +28,7 @@ def false_alarms(validation: Validation) -> tuple[int, list[dict[str, Any]]]:
 
 def _is_lost(validation: Validation, passage: int) -> bool:
     patient = validation.scored.passages.patient[passage]
-    return bool(validation.read.has_event[patient]) and validation.delays[patient] is None
+    return bool(validation.scored.passages.label[passage]) and validation.delays[patient] is None
 
 
 def _listed(validation: Validation, passages: list[Any]) -> tuple[int, list[dict[str, Any]]]:
@@ -38,8 +38,12 @@ def _listed(validation: Validation, passages: list[Any]) -> tuple[int, list[dict
         position, note = validation.read.notes[scored.note[n]]
         patient = validation.read.charts[position].member.patient
         text = NoteText.objects.get(pk=note.id).text
-        (words,) = blind_passages(study, patient.external_id, text, [scored.spans[n].tolist()])
+        text, [(start, end)] = blind_passages(
+            study, patient.external_id, text, [scored.spans[n].tolist()]
+        )
         facts = note_facts(study, patient, note.date, note.note_type)
         score = max(0, scored.passages.score[n])
-        shown.append({"text": words, "score": score, "is_lost": _is_lost(validation, n), **facts})
+        shown.append(
+            {"text": text[start:end], "score": score, "is_lost": _is_lost(validation, n), **facts}
+        )
     return len(passages), shown

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from django.db.models import Sum
 
 from abstraction.hours import ASSUMED_SECONDS, seconds_per_passage
+from abstraction.second_reads import share_read_twice
 from analysis.stats import accuracy
+from analysis.stats.design import Bools
 from analysis.stats.estimate import Estimate, cannot
 from analysis.stats.power import Plan, detectable_difference
 from analysis.stats.projection import Flags, cohort_reads
@@ -16,7 +19,8 @@ from analysis.stats.workload import screen_sensitivity
 from analysis.validation import Validation
 from screening.cohort import counted_notes
 from screening.packing import as_array
-from studies.models import Outcome, Sample
+from screening.text.copies import copy_keys
+from studies.models import NoteText, Outcome, Sample
 from studies.truth import ChartTruth
 
 MOST_THRESHOLDS = 60
@@ -95,6 +99,31 @@ class Planner:
             np.concatenate([[], *scores]),
         ).reaching(min(self.thresholds))
 
+    @cached_property
+    def _read_twice(self) -> float:
+        return share_read_twice(self.outcome)
+
+    @cached_property
+    def _is_copy(self) -> Bools:
+        """For each passage of the sample that could be flagged."""
+        scored = self.validation.scored
+        is_copy = np.zeros(len(scored.note), dtype=bool)
+        if not self.outcome.merges_copies:
+            return is_copy
+        candidates = np.flatnonzero(scored.passages.score >= min(self.thresholds))
+        for _, group in groupby(candidates, scored.passages.patient.__getitem__):
+            own, seen = list(group), {""}
+            spans = [
+                (scored.read.notes[scored.note[n]][1].id, *scored.spans[n].tolist()) for n in own
+            ]
+            texts = NoteText.objects.filter(pk__in={span[0] for span in spans})
+            for n, key in zip(
+                own, copy_keys(spans, dict(texts.values_list("note", "text"))), strict=True
+            ):
+                is_copy[n] = bool(key) and key in seen
+                seen.add(key)
+        return is_copy
+
     def _thresholds(self) -> list[float]:
         """Sensitivity changes only at the score of some patient's best true passage."""
         passages, chosen = self.validation.scored.passages, self.validation.threshold
@@ -125,7 +154,9 @@ class Planner:
         charts, weights = self.validation.read.charts, self.validation.design.weights
         whole = weights @ [sum(note.words for note in chart.notes) for chart in charts]
         needed = (
-            whole if self.outcome.stop == "all" else weights @ list(map(_words_to_event, charts))
+            whole
+            if self.outcome.stop in ("all", "last")
+            else weights @ list(map(_words_to_event, charts))
         )
         words = self.words * float(needed / whole if whole else 1)
         return self._option(words / self.settings.words_per_minute / 60, PERFECT, PERFECT)
@@ -148,8 +179,27 @@ class Planner:
     def _screened(self, threshold: float) -> Option:
         design, scored = self.validation.design, self.validation.scored
         cohort = self._cohort.reaching(threshold)
-        sample = scored.only(scored.passages.score >= threshold)
-        reads = cohort_reads(design, sample, cohort, self.outcome.stop, self.outcome.order)
+        flagged = scored.passages.score >= threshold
+        outcome, sign = self.outcome, -1 if self.outcome.stop == Outcome.Stop.LAST else 1
+        # Where a yes closes little, or the labels do not say where it is, all is taken to be read.
+        stop = "first" if outcome.stop == Outcome.Stop.LAST else outcome.stop
+        if (
+            self.validation.is_upper_bound
+            or (outcome.measure and outcome.wins == "exclusion")
+            or (outcome.asks_date and outcome.stop == "first")
+        ):
+            stop = "all"
+        order = "shuffled" if outcome.order == Outcome.Order.SHUFFLED else "earliest_first"
+        sample, served = (
+            replace(each, day=sign * each.day)
+            for each in (scored.only(flagged), scored.only(flagged & ~self._is_copy))
+        )
+        first = cohort_reads(
+            design, sample, served, replace(cohort, day=sign * cohort.day), stop, order
+        )
+        twice = 1 + self._read_twice
+        value, low, high = (twice * (each or 0) for each in (first.value, first.low, first.high))
+        reads = Estimate(value, low, high)
         hours = (reads.value or 0) * self.settings.seconds_per_passage / 3600
         sensitivity = screen_sensitivity(design, scored.passages, threshold).screened
         option = self._option(hours, sensitivity, PERFECT)

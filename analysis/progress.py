@@ -16,7 +16,10 @@ from abstraction.hours import READS_FOR_A_PACE, seconds_per_passage, standing_re
 from abstraction.leases import leases_in
 from abstraction.models import Activity, Assignment, Item, Protocol, Verdict
 from abstraction.results import outcome_table
+from abstraction.second_reads import abstractors, share_read_twice
+from abstraction.settling import rule_of
 from abstraction.stopping import Passage
+from analysis.checking import Checks
 from analysis.forecast import reads_left
 
 PACE_DAYS = 14
@@ -41,16 +44,16 @@ class Progress:
     def __post_init__(self) -> None:
         self.outcome = self.protocol.outcome
         self.study = self.outcome.study
+        self.checks = Checks(self.protocol)
         self.rows = outcome_table(self.outcome)
-        self.statuses = Counter(event=0, no_event=0, incomplete=0)
+        self.statuses = Counter(event=0, no_event=0, excluded=0, incomplete=0)
         self.statuses.update(row.result.status for row in self.rows)
         self.resolved = len(self.rows) - self.statuses["incomplete"]
-        names = ("notes", "passages", "flagged", "read", "to_read", "unsure")
+        names = ("notes", "passages", "flagged", "copies", "read", "to_read", "to_check", "unsure")
         sums = self.protocol.charts.aggregate(*(Sum(name) for name in names))
         self.totals = {name: sums[f"{name}__sum"] or 0 for name in names}
-        self.totals["closed"] = (
-            self.totals["flagged"] - self.totals["read"] - self.totals["to_read"]
-        )
+        settled = sum(self.totals[name] for name in ("copies", "read", "to_read"))
+        self.totals["closed"] = self.totals["flagged"] - settled
 
     @property
     def funnel(self) -> list[tuple[str, int, int]]:
@@ -59,6 +62,7 @@ class Progress:
         return [
             ("Flagged", n["flagged"], n["flagged"]),
             ("Read", n["read"], n["flagged"]),
+            ("Copies", n["copies"], n["flagged"]),
             ("Closed unread", n["closed"], n["flagged"]),
             ("Still open", n["to_read"], n["flagged"]),
         ]
@@ -67,7 +71,11 @@ class Progress:
     def held_up(self) -> list[tuple[Basis, int]]:
         """Incomplete patients whom reading alone will not resolve."""
         bases = Counter(r.result.basis for r in self.rows if r.result.status == "incomplete")
-        return [(Basis(basis), n) for basis, n in bases.most_common() if basis != Basis.UNREAD]
+        return [
+            (Basis(basis), n)
+            for basis, n in bases.most_common()
+            if basis not in (Basis.UNREAD, Basis.SECOND_READ)
+        ]
 
     @cached_property
     def people(self) -> list[Person]:
@@ -103,18 +111,22 @@ class Progress:
     def reads_left(self) -> int | None:
         """None until there are verdicts enough to learn from."""
         if not self.totals["to_read"]:
-            return 0
+            return int(self.totals["to_check"])
         if self.totals["read"] < self.verdicts_for_a_forecast:
             return None
         one_in = math.ceil(self.totals["flagged"] / _FORECAST_PASSAGES)
         sampled = self.protocol.charts.alias(lot=Mod("id", one_in)).filter(lot=0)
         charts = defaultdict(list)
-        items = Item.objects.filter(chart__in=sampled, flagged=True)
+        items = Item.objects.filter(chart__in=sampled, flagged=True, is_copy=False)
         for row in items.order_by("place").values_list("chart", *Passage._fields):
             charts[row[0]].append(Passage._make(row[1:]))
         unread = sampled.aggregate(n=Sum("to_read", default=0))["n"]
-        share = reads_left(self.protocol.stop, list(charts.values())) / unread if unread else 1
-        return math.ceil(share * self.totals["to_read"])
+        rule = rule_of(self.protocol, None, None)
+        share = min(1, reads_left(rule, list(charts.values())) / unread) if unread else 1
+        first_reads = share * self.totals["to_read"]
+        return math.ceil(
+            first_reads * (1 + share_read_twice(self.protocol)) + self.totals["to_check"]
+        )
 
     @property
     def hours_left(self) -> float | None:
@@ -147,6 +159,11 @@ class Progress:
     @property
     def hours_saved(self) -> float:
         return self.hours_by_hand - self.hours
+
+    @property
+    def lacks_second_readers(self) -> bool:
+        wanted = self.protocol.double_review or self.protocol.confirm_events
+        return bool(wanted) and abstractors(self.study).count() < 2
 
     @cached_property
     def stalled(self) -> list[Assignment]:

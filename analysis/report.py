@@ -103,10 +103,15 @@ def _flow(result: Result, progress: Progress) -> Figure:
     n, everyone = progress.totals, result.overall
     notes = result.study.notes.in_use().count()
     left_out = {"not in window, or not eligible": notes - n["notes"]}
-    unread = {"closed by a confirmed event": n["closed"], "still to be read": n["to_read"]}
+    unread = {
+        "copies of another passage": n["copies"],
+        "closed by a confirmed event": n["closed"],
+        "still to be read": n["to_read"],
+    }
     ends = {"with the event": everyone.events, "with no event": everyone.no_events}
+    ends |= {"excluded": everyone.excluded} if everyone.excluded else {}
     stages: list[tuple[str, int, dict[str, int]]] = [
-        ("patients", everyone.patients, {}),
+        ("patients", len(result.rows), {}),
         ("notes", notes, left_out),
         (
             f"passages, in {n['notes']:,} notes",
@@ -115,7 +120,7 @@ def _flow(result: Result, progress: Progress) -> Figure:
         ),
         ("passages flagged", n["flagged"], unread),
         ("passages read", n["read"], {}),
-        ("patients in the table", everyone.patients, ends | {"incomplete": everyone.incomplete}),
+        ("patients in the table", len(result.rows), ends | {"incomplete": everyone.incomplete}),
     ]
     return charts.flow("flow", "From patients to outcomes", stages)
 

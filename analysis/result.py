@@ -28,6 +28,7 @@ class Group(NamedTuple):
     events: int
     no_events: int
     incomplete: int
+    excluded: int
 
     @property
     def complete(self) -> int:
@@ -35,6 +36,7 @@ class Group(NamedTuple):
 
     @property
     def patients(self) -> int:
+        """Those who are not excluded."""
         return self.complete + self.incomplete
 
     @property
@@ -83,7 +85,13 @@ class Result:
 
     def _group(self, name: str) -> Group:
         statuses = Counter(self.rows[pk].result.status for pk in self._members[name])
-        return Group(name, statuses["event"], statuses["no_event"], statuses["incomplete"])
+        return Group(
+            name,
+            statuses["event"],
+            statuses["no_event"],
+            statuses["incomplete"],
+            statuses["excluded"],
+        )
 
     @property
     def incomplete(self) -> list[tuple[Basis, int]]:
@@ -109,8 +117,8 @@ class Result:
         if self.audit:
             sensitivities["audit"] = self.audit.overall.sensitivity
         least, most = (
-            (arm.events + arm.incomplete * ours) / arm.patients
-            - (control.events + control.incomplete * (not ours)) / control.patients
+            (arm.events + arm.incomplete * ours) / max(1, arm.patients)
+            - (control.events + control.incomplete * (not ours)) / max(1, control.patients)
             for ours in (False, True)
         )
         corrections = {name: corrected(*counts, se, PERFECT) for name, se in sensitivities.items()}
@@ -119,8 +127,8 @@ class Result:
 
     @cached_property
     def time_to_event(self) -> TimeToEvent:
-        if self.protocol.stop == Protocol.Stop.ANY:
-            return TimeToEvent({}, reason="this review stops at any event, and so gives no dates")
+        if self.protocol.stop in (Protocol.Stop.ANY, Protocol.Stop.LAST):
+            return TimeToEvent({}, reason="this review does not look for the first event")
         try:
             deaths = self._days_to_death()
         except BadDate as error:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from abstraction.sampling import joined_since
 from analysis.stats.accuracy import NEVER, Units
 from analysis.stats.design import Bools, Design, Floats, Ints
 from analysis.stats.workload import Passages
 from screening.models import Run, TrainedModel
 from screening.packing import as_array
 from studies.batches import batched
-from studies.models import Choices, Sample
+from studies.models import AuditEntry, Choices, Sample
 from studies.refusal import Refusal
 from studies.truth import ChartTruth, NoteTruth, charts_of, read_in_turn
 from studies.wording import count
@@ -45,6 +46,25 @@ class ReadSample:
     @property
     def unreadable(self) -> int:
         return sum(chart.has_unreadable_note for chart in self.charts)
+
+    @cached_property
+    def joined_since(self) -> int:
+        return joined_since(self.sample)
+
+    @cached_property
+    def has_imported_labels(self) -> bool:
+        return any(not note.readings for _, note in self.notes)
+
+    @cached_property
+    def predates_the_codebook(self) -> bool:
+        outcome = self.sample.outcome
+        readings = outcome.readings.filter(note__patient__sampled__sample=self.sample)
+        first = readings.order_by("id").values_list("at", flat=True).first()
+        changes = AuditEntry.objects.filter(
+            study=outcome.study_id, action="outcome.changed", details__outcome=outcome.key
+        )
+        since = first or self.sample.created_at
+        return changes.filter(at__gt=since, details__has_key="codebook").exists()
 
     @cached_property
     def levels(self) -> tuple[str, ...]:

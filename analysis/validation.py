@@ -16,7 +16,7 @@ from screening.models import Run
 from studies.models import Choices, Outcome, Sample
 from studies.refusal import Refusal, about
 from studies.strata import roster_groups
-from studies.truth import charts_of
+from studies.truth import charts_of, read_in_turn
 
 AIMS = (0.7, 0.8, 0.9)
 MOST_RUNS = 4
@@ -168,6 +168,12 @@ def validation_samples(outcome: Outcome) -> QuerySet[Sample]:
     return outcome.samples.filter(purpose=Sample.Purpose.VALIDATION).order_by("-id")
 
 
+def _usual(samples: list[Sample], choices: Choices) -> Sample:
+    """The latest that has at least half as many charts read as the largest."""
+    sizes = [len(read_in_turn(charts_of(sample, choices))) for sample in samples]
+    return next(each for each, size in zip(samples, sizes, strict=True) if 2 * size >= max(sizes))
+
+
 def validate(
     outcome: Outcome,
     run: Run | None,
@@ -175,14 +181,12 @@ def validate(
     sample: Sample | None = None,
     threshold: float | None = None,
 ) -> Validation:
-    """Without a sample, on the latest one that is read in full, or else the first."""
     samples = [sample] if sample else list(validation_samples(outcome))
     if not samples:
         raise Refusal("There is no validation sample. Draw one under Samples, and have it read.")
     if run is None:
         raise Refusal(f"Screen the notes for '{outcome.name}' first.")
-    finished = (s for s in samples[:-1] if all(c.is_read for c in charts_of(s, choices)))
-    read = read_sample(next(finished, samples[-1]), choices)
+    read = read_sample(samples[0] if len(samples) == 1 else _usual(samples, choices), choices)
     with about(f"{run.name}: "):
         scored = scored_sample(read, run)
     return Validation(scored, choices.threshold if threshold is None else threshold)

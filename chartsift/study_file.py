@@ -17,6 +17,7 @@ from abstraction.drafts import save_outcome
 from studies.editing import save_study
 from studies.importing.markup import ENCODINGS
 from studies.models import Outcome, Study, User
+from studies.models.outcome import PERIODS
 from studies.refusal import Refusal
 
 MAX_BYTES = 5 * 2**20
@@ -40,6 +41,7 @@ _NUMBER = _Shape("a number", lambda value: type(value) in (int, float) and value
 _WHOLE = _Shape("a whole number", lambda value: type(value) is int)
 _YES_OR_NO = _Shape("true or false", lambda value: type(value) is bool)
 _TEXTS = _Shape('a list like ["one", "two"]', _list_of(str))
+_DAYS = _Shape("two days, like [0, 30]", lambda v: _list_of(int)(v) and len(v) == 2)
 _STUDY = {
     "slug": _TEXT,
     "name": _TEXT,
@@ -51,6 +53,8 @@ _STUDY = {
     "words_per_minute": _WHOLE,
     "hourly_rate": _NUMBER,
     "hours_per_day": _NUMBER,
+    "earlier_notes": _WHOLE,
+    "novelty_cutoff": _NUMBER,
     "outcomes": _Shape("written as [[outcomes]] sections", _list_of(dict)),
 }
 _OUTCOME = {
@@ -58,7 +62,7 @@ _OUTCOME = {
     "name": _TEXT,
     "codebook": _TEXT,
     "terms": _TEXTS,
-    "window": _Shape("two days, like [0, 30]", lambda v: _list_of(int)(v) and len(v) == 2),
+    "window": _DAYS,
     "eligible": _Shape(
         'like { author_role = ["MD", "NP"] }',
         _lists_by_name,
@@ -69,7 +73,14 @@ _OUTCOME = {
     "cascade": _YES_OR_NO,
     "threshold": _NUMBER,
     "seed": _WHOLE,
-    "double_review": _Shape("0: each passage is read once", lambda value: value == 0),
+    "double_review": _NUMBER,
+    "confirm_events": _YES_OR_NO,
+    "copies": _YES_OR_NO,
+    "fields": _TEXTS,
+    "measure": _YES_OR_NO,
+    "exclusion_window": _DAYS,
+    "wins": _TEXT,
+    "manual_hits_per_hour": _NUMBER,
     "drop": _TEXTS,
     "concepts": _Shape('like { wheeze = ["wheez*", "rhonchi"] }', _lists_by_name),
     "cues": _Shape('like { negated = ["sin"] }', _lists_by_name),
@@ -123,14 +134,11 @@ def describe_study(study: Study) -> dict[str, Any]:
     """Content that, applied, changes nothing."""
 
     def described(outcome: Outcome) -> dict[str, Any]:
-        choices = outcome.choices()
-        window = [choices.pop("window_start"), choices.pop("window_end")]
-        return {
-            "key": outcome.key,
-            "name": outcome.name,
-            "window": window if outcome.has_window else None,
-            **choices,
-        }
+        values = {name: getattr(outcome, name) for name in ("key", *outcome.settings())}
+        for day, period in PERIODS.items():
+            number = values.pop(day)
+            values[period] = None if number is None else [*values.get(period, []), number]
+        return values
 
     settings = {name: getattr(study, name) for name in ("slug", *Study.SETTINGS)}
     return settings | {"outcomes": [described(outcome) for outcome in study.outcomes.all()]}
@@ -163,13 +171,15 @@ def apply_study(
             _check(table, _OUTCOME, "key", where)
             key = table["key"].lower()
             outcome = unlisted.pop(key, None) or Outcome(study=study, key=key)
-            window = dict(
-                zip(["window_start", "window_end"], table.get("window", []), strict=False)
-            )
-            _assign(outcome, ["name", *outcome.choices()], {"name": key} | table | window)
+            days = {
+                day: table[name][day.endswith("end")]
+                for day, name in PERIODS.items()
+                if name in table
+            }
+            _assign(outcome, outcome.settings(), {"name": key} | table | days)
             save_outcome(outcome=outcome, by=by)
     except ValidationError as error:
         name, complaints = next(iter(error.message_dict.items()))
-        key = "window" if name.startswith("window") else name
+        key = PERIODS.get(name, name)
         raise Refusal(f"{where}, '{key}': {complaints[0]}") from None
     return study, list(unlisted.values())

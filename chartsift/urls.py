@@ -1,8 +1,17 @@
 from django.contrib.auth import views as auth
 from django.urls import URLPattern, URLResolver, include, path
 
-from abstraction.views import adjudication, outcomes, review, samples, whole_charts
-from analysis.views import dashboard, exports, planner, power, result, validation, workbench
+from abstraction.views import adjudication, outcomes, practice, review, samples, whole_charts
+from analysis.views import (
+    dashboard,
+    exports,
+    planner,
+    power,
+    quality,
+    result,
+    validation,
+    workbench,
+)
 from chartsift.views import health, importing, overview
 from screening import views as screening
 from studies.views import accounts, jobs, settings, team, tokens
@@ -17,6 +26,9 @@ outcome_pages = [
     path("release/<int:user_id>/", review.release, name="release"),
     path("unsure/", adjudication.unsure, name="unsure"),
     path("unsure/<int:verdict_id>/", adjudication.decide, name="decide"),
+    path("waive/", adjudication.waive, name="waive"),
+    path("practice/", practice.practice, name="practice"),
+    path("agreement/", quality.agreement, name="agreement"),
     path("dashboard/", dashboard.dashboard, name="dashboard"),
     path("terms/", workbench.workbench, name="workbench"),
     path("samples/", samples.samples, name="samples"),
@@ -42,6 +54,7 @@ study_pages: list[URLPattern | URLResolver] = [
     path("jobs/", jobs.panel, name="jobs"),
     path("jobs/<int:job_id>/cancel/", jobs.cancel, name="job-cancel"),
     path("jobs/<int:job_id>/resume/", jobs.resume, name="job-resume"),
+    path("measures/", quality.measures, name="measures"),
     path("exports/", exports.exports, name="exports"),
     path("new-outcome/", outcomes.edit, name="outcome-new"),
     path("outcomes/<slug:key>/", include(outcome_pages)),

@@ -73,9 +73,9 @@ class Shortcuts(models.Model):
     summary = models.TextField()
 
     def hold_at(self, threshold: float) -> bool:
-        """A lower threshold flags passages that the check did not ask the shortcuts to keep."""
+        """Another threshold flags other passages than the check asked the shortcuts to keep."""
         sample = (Checked(*each) for each in self.sample)
-        return threshold >= self.threshold or kept_at(threshold, sample).is_enough
+        return threshold == self.threshold or kept_at(threshold, sample).is_enough
 
     @classmethod
     def summary_of(cls, run: Run | None) -> str:

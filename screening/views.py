@@ -1,5 +1,4 @@
 import tempfile
-from collections import Counter
 
 from django import forms
 from django.conf import settings
@@ -44,12 +43,12 @@ def train(request: HttpRequest, access: Access, key: str) -> HttpResponseBase:
             if download := _act(request, access, outcome, **form.cleaned_data):
                 return download
         return redirect("train", access.study.slug, key)
-    labels = Counter(value for *_, value in training.training_labels(outcome))
+    labels = training.training_labels(outcome)
     run = finished_run(outcome)
     context = {
         "outcome": outcome,
-        "positive": labels[True],
-        "negative": labels[False],
+        "positive": sum(value for *_, value in labels),
+        "notes": len({note for note, *_ in labels}),
         "models": [each for name in Outcome.TRAINED if (each := latest_model(outcome, name))],
         "run": run,
         "shortcuts": Shortcuts.summary_of(run),

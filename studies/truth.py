@@ -6,8 +6,19 @@ from dataclasses import dataclass, field
 from datetime import date
 from itertools import takewhile
 
-from studies.models import Choices, Label, Note, Patient, Reading, Sample, SampledPatient
+from studies.models import (
+    Choices,
+    Import,
+    Label,
+    Note,
+    Outcome,
+    Patient,
+    Reading,
+    Sample,
+    SampledPatient,
+)
 
+NEARLY_ALL = 0.9
 Marks = list[tuple[int, int]]
 
 
@@ -16,13 +27,19 @@ class NoteTruth:
     id: int
     date: date
     words: int
-    note_type: str
+    columns: dict[str, str]
+    # The import that brought it.
+    source: int
     # None until it is settled. A true note with no marks has a label for the whole note.
     value: bool | None = None
     marks: Marks = field(default_factory=list)
     # Each reader's own marks.
     readings: dict[int, Marks] = field(default_factory=dict)
     is_disputed: bool = False
+
+    @property
+    def note_type(self) -> str:
+        return self.columns.get("note_type", "")
 
 
 @dataclass
@@ -33,6 +50,9 @@ class ChartTruth:
     has_unreadable_note: bool = False
     # An imported label for the patient.
     label: bool | None = None
+
+    def window(self, choices: Choices) -> tuple[date, date] | None:
+        return choices.window(self.member.patient.index_date, self.member.patient.end_date)
 
     @property
     def is_read(self) -> bool:
@@ -53,35 +73,38 @@ def charts_of(
     patients = patients.filter(id__in=list(charts)) if members else patients
     fields = ("id", "patient", "date", "words", "columns", "unreadable", "source")
     found = Note.objects.in_use().filter(patient__in=patients).order_by("date", "id")
-    notes, arrived = {}, {}
+    notes = {}
     for pk, owner, day, words, columns, unreadable, source in found.values_list(*fields):
         chart = charts[owner]
-        window = choices.window(chart.member.patient.index_date, chart.member.patient.end_date)
-        if choices.takes_note(window, day, columns):
+        if choices.takes_note(chart.window(choices), day, columns):
             chart.has_unreadable_note |= bool(unreadable)
             if words:
-                notes[pk], arrived[pk] = (
-                    NoteTruth(pk, day, words, columns.get("note_type", "")),
-                    source,
-                )
+                notes[pk] = NoteTruth(pk, day, words, columns, source)
                 chart.notes.append(notes[pk])
 
-    # The latest import that speaks for each patient's whole chart, and so for the notes before it.
-    whole: defaultdict[int, int] = defaultdict(lambda: sample.source_id or 0)
     labels = Label.objects.filter(outcome=sample.outcome_id, source__published=True)
-    rows = labels.filter(patient__in=patients).order_by("id")
-    for owner, pk, start, end, value, source in rows.values_list(
-        "patient", "note", "start", "end", "value", "source"
+    of_patients: dict[int, tuple[bool, date | None, int | None]] = {}
+    for label in (
+        labels.filter(patient__in=patients)
+        .order_by("id")
+        .values_list("patient", "note", "start", "end", "value", "onset_date", "source", named=True)
     ):
-        if pk is None and owner in charts:
-            charts[owner].label, whole[owner] = value, source
-        elif pk in notes and start is None:
-            notes[pk].value = bool(notes[pk].value) or value
-        elif pk in notes and value and end:
-            notes[pk].marks.append((start or 0, end))
+        if label.note is None:
+            of_patients[label.patient] = label.value, label.onset_date, label.source
+        elif label.note in notes and label.start is None:
+            notes[label.note].value = label.value
+        elif label.note in notes and label.value:
+            notes[label.note].marks.append((label.start or 0, label.end or 0))
+    sources = Import.objects.filter(study=sample.outcome.study_id, kind=Import.Kind.LABELS)
+    scopes = {
+        pk: Outcome(**scope or choices.scope()) for pk, scope in sources.values_list("id", "scope")
+    }
     for owner, chart in charts.items():
+        value, onset, source = of_patients.get(owner, (False, None, sample.source_id))
+        if source:
+            _apply_label(chart, choices, value, onset, source, scopes[source])
         for note in chart.notes:
-            if note.value is not None or arrived[note.id] < whole[owner]:
+            if note.value is not None:
                 note.value = bool(note.value or note.marks)
 
     readings = Reading.objects.filter(outcome=sample.outcome_id, note__patient__in=patients)
@@ -98,6 +121,22 @@ def charts_of(
     return list(charts.values())
 
 
+def _apply_label(
+    chart: ChartTruth, now: Choices, value: bool, onset: date | None, source: int, then: Choices
+) -> None:
+    """A whole chart's label settles the notes that were there, and counted, at its import."""
+    window = chart.window(now)
+    if value and not any(note.value or note.marks for note in chart.notes):
+        if onset and window and onset > window[1]:
+            value = False
+        elif (window and onset < window[0]) if onset else now.scope() != then.scope():
+            return  # the event may lie outside today's window, so the chart must be read
+    chart.label = value
+    for note in chart.notes:
+        if note.source < source and then.takes_note(chart.window(then), note.date, note.columns):
+            note.value = bool(note.value)
+
+
 def _settle(note: NoteTruth, readers: int, decision: Marks | None) -> None:
     """Readers who agree that a note records the event need not agree on every passage."""
     given = list(note.readings.values()) if decision is None else [decision]
@@ -108,11 +147,16 @@ def _settle(note: NoteTruth, readers: int, decision: Marks | None) -> None:
 
 
 def read_in_turn(charts: Sequence[ChartTruth]) -> list[ChartTruth]:
-    """Each stratum's charts up to its first unfinished one.
+    """Each stratum's charts up to its first unfinished one, until nearly all are finished.
 
-    Short charts are finished sooner, so all the finished ones would be no random sample.
+    Short charts are finished sooner, so early on the finished ones are no random sample.
     """
     strata = defaultdict(list)
     for chart in charts:
         strata[chart.member.stratum].append(chart)
-    return [each for group in strata.values() for each in takewhile(lambda c: c.is_read, group)]
+    usable: list[ChartTruth] = []
+    for group in strata.values():
+        finished = [chart for chart in group if chart.is_read]
+        is_nearly_done = len(finished) >= NEARLY_ALL * len(group)
+        usable += finished if is_nearly_done else takewhile(lambda c: c.is_read, group)
+    return usable

@@ -12,7 +12,7 @@ from django.test import Client
 
 from abstraction.adjudication import adjudicate, awaiting_decision
 from abstraction.drafts import save_outcome
-from abstraction.models import Protocol, Verdict
+from abstraction.models import Protocol
 from abstraction.protocols import draft_protocol, fingerprint, start_opening
 from abstraction.sampling import draw_sample
 from abstraction.whole_charts import awaits, chart_of, sign_off, take_chart
@@ -52,6 +52,7 @@ class Trial:
         )
         save_study(study=self.study, by=None)
         usual = {"terms": ["hospice"], "window_start": 0, "window_end": 30, "seed": 1}
+        usual |= {"double_review": 0}
         save_outcome(
             outcome=Outcome(study=self.study, key="goc", name="Goals", **usual | outcome), by=None
         )
@@ -138,10 +139,17 @@ class Trial:
         design.setdefault("seed", self.outcome.samples.count())
         return draw_sample(outcome=self.outcome, purpose=purpose, size=size, by=None, **design)
 
-    def resolve(self, answer):
-        verdict = Verdict.objects.get(pk=awaiting_decision(self.protocol)[0])
+    def resolve(self, answer, **fields):
+        verdict = awaiting_decision(self.protocol)[0].verdict
         by = self.member("judge", "coordinator").user
-        adjudicate(verdict=verdict, protocol=self.protocol, answer=answer, reason="", by=by)
+        adjudicate(
+            verdict=verdict,
+            protocol=self.protocol,
+            answer=answer,
+            reason="Why",
+            fields=fields,
+            by=by,
+        )
 
 
 class Person:

@@ -21,6 +21,8 @@ class Assignment(models.Model):
     protocol = models.ForeignKey(Protocol, models.PROTECT, related_name="+", db_index=False)
     user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
     state = models.CharField(max_length=10, choices=State, default=State.HELD)
+    # Whether the reader is told that the text is older than the window.
+    predates = models.BooleanField(default=False)
     issued_at = models.DateTimeField()
     # The holder's last sign of life. The lease runs from here.
     seen_at = models.DateTimeField()
@@ -29,8 +31,5 @@ class Assignment(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["outcome", "user"], condition=models.Q(state="held"), name="one_lease_each"
-            ),
-            models.UniqueConstraint(
-                fields=["item"], condition=models.Q(state="held"), name="one_holder_per_item"
             ),
         ]

@@ -22,6 +22,8 @@ class Chart(models.Model):
     obstacle = models.CharField(max_length=20, blank=True)
     notes = models.PositiveIntegerField(default=0)
     passages = models.PositiveIntegerField(default=0)
+    # Flagged passages that repeat an earlier one.
+    copies = models.PositiveIntegerField(default=0)
     words = models.PositiveBigIntegerField(default=0)
 
     # Set again after every lease and verdict.
@@ -33,15 +35,28 @@ class Chart(models.Model):
     flagged = models.PositiveIntegerField(default=0)
     read = models.PositiveIntegerField(default=0)
     to_read = models.PositiveIntegerField(default=0)
+    to_check = models.PositiveIntegerField(default=0)
     unsure = models.PositiveIntegerField(default=0)
     next_item = models.ForeignKey(
         "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
     )
     # The queue is the charts in order of rank.
     rank = models.BigIntegerField(null=True)
+    # The next passage to be read a second time, and the user who may not be the one to do it.
+    second_item = models.ForeignKey(
+        "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
+    )
+    first_reader = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["outcome", "patient"], name="one_chart_per_patient")
         ]
-        indexes = [models.Index(fields=["protocol", "rank"], name="queue")]
+        indexes = [
+            models.Index(fields=["protocol", "rank"], name="queue"),
+            models.Index(
+                fields=["protocol", "first_reader"],
+                condition=models.Q(first_reader__isnull=False),
+                name="second_queue",
+            ),
+        ]

@@ -20,8 +20,19 @@ class Item(models.Model):
     place = models.BigIntegerField()
     # What a person reading the whole chart in date order would have read by this passage's end.
     words_to_here = models.PositiveBigIntegerField()
-    # The settled answer, or blank while it has none.
+    # The same for a passage and its copies, which share one answer. Only the first is served.
+    copy_key = models.CharField(max_length=24, blank=True, default="")
+    is_copy = models.BooleanField(default=False)
+    # Whether its text also stands in a note from before the window.
+    predates = models.BooleanField(default=False)
+
+    # As `settling.Settled` describes them. The answer is blank while it has none.
     answer = models.CharField(max_length=50, blank=True)
+    found_on = models.DateField(null=True)
+    first_reader = models.BigIntegerField(null=True)
+    verdict = models.ForeignKey(
+        "Verdict", models.DO_NOTHING, null=True, related_name="+", db_index=False
+    )
 
     class Meta:
         constraints = [

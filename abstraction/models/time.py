@@ -6,6 +6,7 @@ from studies.models import Outcome, User
 class Activity(models.TextChoices):
     REVIEW = "review"
     ADJUDICATION = "adjudication"
+    PRACTICE = "practice"
     # Whole-chart reading, by the purpose of its sample.
     TRAINING = "training"
     VALIDATION = "validation"

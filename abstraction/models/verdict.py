@@ -11,6 +11,7 @@ class Answer(models.TextChoices):
     YES = "yes"
     NO = "no"
     UNSURE = "unsure"
+    EXCLUDE = "exclude"
 
 
 class Verdict(AppendOnly):
@@ -18,6 +19,12 @@ class Verdict(AppendOnly):
         READ = "read"
         UNDO = "undo"
         ADJUDICATION = "adjudication"
+        # Lets a first read stand without its second.
+        WAIVER = "waiver"
+
+    class SecondRead(models.TextChoices):
+        RANDOM = "random"
+        CONFIRM = "confirm"
 
     item = models.ForeignKey(Item, models.PROTECT, related_name="verdicts")
     outcome = models.ForeignKey(Outcome, models.PROTECT, related_name="+", db_index=False)
@@ -28,6 +35,9 @@ class Verdict(AppendOnly):
     kind = models.CharField(max_length=20, choices=Kind)
     # Blank for an undo.
     answer = models.CharField(max_length=50, blank=True)
+    predates = models.BooleanField(default=False)
+    # Why the passage is also to be read by a colleague, if it is.
+    second_read = models.CharField(max_length=10, choices=SecondRead, blank=True, default="")
     revealed_arm = models.BooleanField(default=False)
     seconds = models.FloatField(null=True)
     at = models.DateTimeField(default=timezone.now)
@@ -43,3 +53,22 @@ class Comment(models.Model):
 
     verdict = models.OneToOneField(Verdict, models.PROTECT, primary_key=True)
     text = models.TextField()
+
+
+class Details(models.Model):
+    """The values of the outcome's fields. Like a comment, they must be erasable."""
+
+    verdict = models.OneToOneField(Verdict, models.PROTECT, primary_key=True)
+    values = models.JSONField()
+
+
+class Attempt(models.Model):
+    """A practice answer to an adjudicated passage. It has no part in any result."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="attempts")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    answer = models.CharField(max_length=50)
+    is_right = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["item", "user"], name="one_attempt_each")]

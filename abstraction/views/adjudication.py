@@ -1,23 +1,29 @@
-"""Resolving unsure verdicts, as blind as the abstractor was."""
+"""Resolving unsure verdicts and disagreements, as blind as the abstractors were."""
 
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
 from abstraction.adjudication import adjudicate, awaiting_decision, decided, open_to_decision
+from abstraction.aids import surrounding_note
 from abstraction.blinding import blind_note
-from abstraction.models import Answer, Comment, Protocol, Verdict
+from abstraction.ledger import Ledger
+from abstraction.models import Comment, Protocol, Verdict
+from abstraction.second_reads import waive_second_reads
+from abstraction.stopping import DISPUTED
 from abstraction.verdicts import RECENT
 from abstraction.views.review import reading_context
 from studies.permissions import Access, Action, study_page
-from studies.views.feedback import refusals_shown
+from studies.refusal import Refusal
+from studies.wording import count
+
+LISTED = 30
 
 
 class DecisionForm(forms.Form):
-    answer = forms.ChoiceField(
-        choices=[(each.value, each.label) for each in (Answer.YES, Answer.NO)]
-    )
+    answer = forms.ChoiceField(choices=[(each, each) for each in ("yes", "no", "exclude")])
     reason = forms.CharField(max_length=Comment.MAX_LENGTH, required=False)
 
 
@@ -27,11 +33,19 @@ def unsure(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     protocol = Protocol.of(outcome)
     if protocol is None:
         return render(request, "review/not_open.html", {"outcome": outcome})
-    past = [
-        (verdict, blind_note(protocol, verdict.item_id).passage())
-        for verdict in decided(protocol).select_related("user")[:RECENT]
-    ]
-    context = {"outcome": outcome, "waiting": awaiting_decision(protocol), "past": past}
+    waiting, past = awaiting_decision(protocol), decided(protocol).select_related("verdict__user")
+    context = {
+        "outcome": outcome,
+        "waiting": waiting,
+        "disputed": sum(item.answer == DISPUTED for item in waiting),
+        "lists": {
+            title: [(item, blind_note(protocol, item.pk).passage()) for item in items]
+            for title, items in [
+                ("To decide", waiting[:LISTED]),
+                ("Recent decisions", past[:RECENT]),
+            ]
+        },
+    }
     return render(request, "review/unsure.html", context)
 
 
@@ -42,27 +56,55 @@ def decide(request: HttpRequest, access: Access, key: str, verdict_id: int) -> H
     verdict = Verdict.objects.filter(outcome=outcome, pk=verdict_id).first()
     if protocol is None or verdict is None:
         raise Http404
-    form = DecisionForm(request.POST or None)
+    form, fault = DecisionForm(request.POST or None), None
+    typed = {each.key: request.POST.get(f"field-{each.key}") for each in protocol.asked}
     if form.is_valid():
-        with refusals_shown(request):
-            adjudicate(verdict=verdict, protocol=protocol, by=access.user, **form.cleaned_data)
+        try:
+            adjudicate(
+                verdict=verdict,
+                protocol=protocol,
+                fields=typed,
+                by=access.user,
+                **form.cleaned_data,
+            )
+        except Refusal as refusal:
+            fault = refusal
+        else:
             messages.success(request, f"Saved as {form.cleaned_data['answer']}.")
-        waiting = awaiting_decision(protocol)
-        return (
-            redirect("decide", slug, key, waiting[0]) if waiting else redirect("unsure", slug, key)
-        )
-    if not open_to_decision(protocol).filter(pk=verdict_id).exists():
+            for following in awaiting_decision(protocol)[:1]:
+                return redirect("decide", slug, key, following.verdict_id)
+            return redirect("unsure", slug, key)
+    item = open_to_decision(protocol).filter(chart=verdict.item.chart_id, verdict=verdict).first()
+    if item is None:
+        if fault:
+            messages.error(request, str(fault))
         return redirect("unsure", slug, key)
-    note = blind_note(protocol, verdict.item_id)
-    given = Verdict.objects.filter(item=verdict.item_id).exclude(answer="").order_by("id")
-    given = given.exclude(replaced_by__kind=Verdict.Kind.UNDO)
-    history = [
-        (name, answer, note.remark(comment or ""))
-        for name, answer, comment in given.values_list("user__username", "answer", "comment__text")
+    note = blind_note(protocol, item.pk)
+    counting = [each for each in Ledger(item.chart, item.pk).counting if each.answer]
+    said = Verdict.objects.filter(pk__in=[each.id for each in counting]).order_by("id")
+    values = [
+        {k: note.remark(v) if isinstance(v, str) else v for k, v in (each.values or {}).items()}
+        for each in counting
     ]
+    rows = said.values_list("user__username", "answer", "comment__text")
     context = {
-        "shown": {"passage": note.passage(), "note": note.whole()},
-        "history": history,
+        "shown": {"passage": note.passage(), "note": surrounding_note(note)},
+        "history": [
+            (name, answer, note.remark(comment or ""), details)
+            for (name, answer, comment), details in zip(rows, values, strict=True)
+        ],
         "left": len(awaiting_decision(protocol)),
+        "fault": fault,
+        "reason": request.POST.get("reason", ""),
+        "asked": [(each, typed[each.key] or "") for each in protocol.asked],
     }
     return render(request, "review/decide.html", reading_context(outcome, protocol) | context)
+
+
+@study_page(Action.ADJUDICATE)
+@require_POST
+def waive(request: HttpRequest, access: Access, key: str) -> HttpResponse:
+    if protocol := Protocol.of(access.outcome(key)):
+        waived = waive_second_reads(protocol=protocol, by=access.user)
+        messages.success(request, f"The first read now stands for {count(waived, 'passage')}.")
+    return redirect("dashboard", access.study.slug, key)

@@ -75,6 +75,12 @@ class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
         help_text="Such as negated: sin, ... descartado. The dots stand for the mention. "
         f"The kinds are {', '.join(KINDS)}.",
     )
+    fields = LinesField(  # type: ignore[assignment]
+        rows=3,
+        label="Details to ask for at a yes",
+        help_text="One on each line, like “Event date: date”, “Setting: choice; of clinic, home”, "
+        "“Systolic: number; from 50; to 300; hit below 140” or “Remark: text; optional”.",
+    )
     eligible = EligibleField(
         rows=2,
         max_length=20_000,
@@ -89,6 +95,8 @@ class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
             *("name", "codebook", "terms", "window_start", "window_end", "eligible"),
             *("drop", "concepts", "cues"),
             *("stop", "order", "scorer", "threshold", "seed"),
+            *("copies", "double_review", "confirm_events", "fields"),
+            *("measure", "exclusion_start", "exclusion_end", "wins", "manual_hits_per_hour"),
         )
         widgets = {"codebook": forms.Textarea({"rows": 8})}
         labels = {
@@ -98,6 +106,14 @@ class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
             "order": "Order of passages",
             "scorer": "Flag passages by",
             "seed": "Random seed",
+            "copies": "Read copied text once",
+            "double_review": "Share that a second person reads",
+            "confirm_events": "Have every deciding yes confirmed by a second person",
+            "measure": "This is a quality measure, with hits, exclusions and true gaps",
+            "exclusion_start": "First day for an exclusion",
+            "exclusion_end": "Last day for an exclusion",
+            "wins": "Where a member has both, this wins",
+            "manual_hits_per_hour": "Hits and exclusions closed in an hour without NLP",
         }
         help_texts = {
             "name": "The event to find, such as Goals-of-care discussion.",
@@ -106,5 +122,9 @@ class OutcomeForm(forms.ModelForm):  # type: ignore[type-arg]
             "stop": "The first event gives a date. Any event is quicker, and gives none.",
             "order": "Earliest note first needs the fewest reads. Both give the same table.",
             "threshold": "A passage with this score or more is read. Terms score 1 or 0.",
+            "copies": "One verdict settles a patient's identical passages under the same heading.",
+            "double_review": "From 0 to 1. Empty is 0.1, once the team has two abstractors.",
+            "exclusion_end": "Leave both empty to use the window, which is the period for hits.",
+            "manual_hits_per_hour": "Leave it empty to take it from timed whole-chart reading.",
             "seed": "The same seed gives the same order.",
         }

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from abstraction.blinding import codebook_html
+from abstraction.blinding import asked_of, codebook_html
 from abstraction.leases import release_lease
 from abstraction.models import Comment, Protocol
 from studies.models import Choices, Outcome, User
@@ -18,6 +18,8 @@ def reading_context(outcome: Outcome, choices: Choices | None) -> dict[str, obje
         "outcome": outcome,
         "protocol": choices,
         "codebook": codebook_html(outcome.study, choices) if choices else "",
+        "form_shape": asked_of(choices) if choices else {},
+        "asked": [(field, "") for field in (choices.asked if choices else ())],
         "csrf_cookie": settings.CSRF_COOKIE_NAME,
         "comment_length": Comment.MAX_LENGTH,
     }

@@ -1,21 +1,25 @@
 """Reading a sampled patient's chart whole, with no scores and no highlights."""
 
+import re
 from uuid import UUID
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from abstraction.blinding import blind_passages, note_facts
+from abstraction.aids import news_in
+from abstraction.blinding import blind_passages, note_facts, note_token
 from abstraction.models import ChartLease
 from abstraction.sampling import choices_for
 from abstraction.views.review import reading_context
 from abstraction.whole_charts import awaits, chart_of, may_sign, sign_off, take_chart
 from screening.text.passages import cut
-from studies.models import NoteText
+from studies.models import NoteText, Sample
 from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
+
+_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
 def _check_role(access: Access, *, decides: bool) -> None:
@@ -43,23 +47,29 @@ def chart(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
         messages.error(request, f"That chart is finished, or has gone to a colleague.{lost}")
         return redirect("charts", study.slug, key)
     _check_role(access, decides=lease.decides)
-    numbers = {
-        name: {int(each) for each in given if each.isascii() and each.isdigit() and len(each) < 19}
-        for name, given in (request.POST or request.GET).lists()
-    }
-    asked = min(numbers.get("note", ()), default=None)
+    notes, patient = chart_of(lease).notes, lease.patient
+    token = (request.POST or request.GET).get("note")
+    asked = next((note for note in notes if note_token(note.id) == token), None)
     if request.method == "POST":
         with refusals_shown(request):
-            sign_off(lease=lease, note_id=asked or 0, marked=numbers.get("mark", ()))
+            marked = {int(each) for each in request.POST.getlist("mark") if _NUMBER.fullmatch(each)}
+            sign_off(
+                lease=lease,
+                note_id=asked.id if asked else 0,
+                marked=marked,
+                corrects="corrects" in request.POST,
+            )
         return redirect("chart", study.slug, key, lease.pk)
 
-    notes, patient = chart_of(lease).notes, lease.patient
     waiting = [note for note in notes if awaits(note, access.user, decides=lease.decides)]
-    shown = next((note for note in notes if note.id == asked), waiting[0] if waiting else None)
-    if asked and (shown is None or shown.id != asked):
-        raise Http404
+    shown = asked or next(iter(waiting), None)
+    # The gold standard is read with no aid that could hide or favour any text.
+    is_aided = shown and lease.member.sample.purpose == Sample.Purpose.TRAINING
+    news = news_in(study, patient, shown.id) if shown and is_aided else None
+    timeline = {each["note"]: each for each in news["timeline"]} if news else {}
     listed = [
-        {"id": note.id, "waits": note in waiting, "is_shown": note is shown}
+        timeline.get(note_token(note.id), {})
+        | {"note": note_token(note.id), "waits": note in waiting, "is_shown": note is shown}
         | note_facts(study, patient, note.date, note.note_type)
         for note in notes
     ]
@@ -70,10 +80,11 @@ def chart(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
         spans = cut(text)
         # Only someone who decides sees a colleague's marks.
         marks = shown.marks if lease.decides else shown.readings.get(access.user.pk, [])
-        texts = blind_passages(study, patient.external_id, text, spans)
+        text, blind_spans = blind_passages(study, patient.external_id, text, spans)
         context |= {
             "note": listed[notes.index(shown)],
-            "passages": [(each, span in marks) for each, span in zip(texts, spans, strict=True)],
+            "passages": [(*at, span in marks) for at, span in zip(blind_spans, spans, strict=True)],
+            "shown": news or {"text": text},
             "may_sign": may_sign(lease, shown),
         }
     return render(request, "charts/chart.html", context)

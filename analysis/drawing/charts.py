@@ -8,6 +8,7 @@ import numpy as np
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
+from analysis.checking import Agreement
 from analysis.drawing.figure import Axis, Figure, Series, axis, drawn, plot, shares, sheet
 from analysis.stats import power
 from analysis.stats.accuracy import Curve
@@ -111,6 +112,25 @@ def cumulative_incidence(groups: Mapping[str, Sequence[Step]]) -> Figure:
         series,
         sheet(["group", "day", "at_risk", "incidence", "low", "high"], rows),
     )
+
+
+def agreement_over_time(stretches: Sequence[Agreement]) -> Figure:
+    kinds = {"Agreement": "raw", "Cohen's kappa": "cohen"}
+    series = [
+        Series(
+            label,
+            [
+                (n, v)
+                for n, each in enumerate(stretches, 1)
+                if (v := getattr(each, name).value) is not None
+            ],
+            "dotted line",
+        )
+        for label, name in kinds.items()
+    ]
+    x = Axis("Stretch of the review", [(n, str(n)) for n in range(1, len(stretches) + 1)])
+    y = axis("", [0, 1, *(value for each in series for _, value in each.points)])
+    return plot("agreement", "Agreement over time", x, y, series)
 
 
 def flow(name: str, title: str, stages: Sequence[tuple[str, int, Mapping[str, int]]]) -> Figure:

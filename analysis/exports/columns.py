@@ -45,8 +45,11 @@ NOTE_ID = Column("note_id", "text", "The note's id")
 NOTE_DATE = Column("note_date", "date", "The note's date")
 START = Column("start", "integer", "Where the passage starts in the note, in characters from 0")
 END = Column("end", "integer", "Where the passage ends, excluded")
-STATUS = Column("status", "text", "The patient's result", True, ("event", "no_event", "incomplete"))
+STATUS = Column(
+    "status", "text", "The patient's result", True, ("event", "no_event", "excluded", "incomplete")
+)
 VERSION = Column("protocol_version", "integer", "The version of the outcome's protocol")
+INHERITED = Column("inherited", "integer", "1 if the verdict was given on a copy of the passage")
 USER = Column("user", "text", "The person's account name", coded=True)
 
 

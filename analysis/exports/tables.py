@@ -7,7 +7,7 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
-from analysis.exports import formats, inputs, mentions, notes, results, work
+from analysis.exports import formats, inputs, mentions, notes, novelty, results, work
 from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, dictionary, unused_name
 from analysis.exports.deidentified import deidentified
 from analysis.exports.redcap import for_redcap
@@ -21,12 +21,15 @@ TABLES = {
     for table in (
         Table("outcomes", "One row for each patient and outcome.", results.outcomes),
         Table("events", "The confirmed passages behind those results.", results.events),
+        Table("closures", "Each hit and exclusion, with its date and reviewer.", results.closures),
+        Table("flags", "Each flagged passage, with its own or inherited answer.", results.flags),
         Table("verdicts", "Every answer, undo and decision, with comments.", work.verdicts),
         Table("hours", "Active time for each person and day.", work.hours),
         Table("notes", "The notes as imported, with their full text.", notes.notes),
         Table("passages", "The notes cut into passages, for your own model.", notes.passages),
         Table("scores", "Each passage's score.", notes.scores),
         Table("mentions", "Each match of each term, with its context.", mentions.mentions),
+        Table("novelty", "Each note's share of new information.", novelty.novelty),
         Table("codes", "The imported diagnosis and procedure codes.", inputs.codes),
         Table("labels", "The imported labels.", inputs.labels),
         Table("samples", "The patients of each sample, with their weights.", inputs.samples),

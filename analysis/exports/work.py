@@ -3,14 +3,19 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import date
 from typing import Any
 
 from django.db.models import Count, Q
 from django.db.models.functions import TruncDate
+from django.utils.dateparse import parse_date
 
-from abstraction.models import Activity, Answer, TimeEntry, Verdict
+from abstraction.models import Activity, Answer, Item, TimeEntry, Verdict
+from abstraction.stopping import DISPUTED
 from analysis.exports import columns as c
 from analysis.exports.columns import Column, Sheet
+from analysis.exports.details import with_details
+from studies.details import EVENT_DATE
 from studies.models import AuditEntry, Outcome, Study
 
 AT = Column("at", "datetime", "When, in UTC")
@@ -29,7 +34,11 @@ def verdicts(study: Study, chosen: Sequence[Outcome]) -> Sheet:
             "kind", "text", "What kind of entry this is", True, tuple(Verdict.Kind.values)
         ),
         "answer": Column(
-            "verdict", "text", "The answer; empty for an undo", True, tuple(Answer.values)
+            "verdict",
+            "text",
+            "The answer; empty for an undo or a waiver",
+            True,
+            tuple(Answer.values),
         ),
         "user__username": c.USER,
         "at": AT,
@@ -40,16 +49,31 @@ def verdicts(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         "item__chart__patient__code": c.PATIENT_CODE,
         "revealed_arm": Column("revealed_arm", "integer", "1 if the text was said to show the arm"),
     }
-    counts = Column("counts", "integer", "1 if this is the passage's answer under today's protocol")
+    more = [
+        Column("counts", "integer", "1 if this is the passage's answer under today's protocol"),
+        Column(
+            "second_read",
+            "text",
+            "Why a colleague was to read it too",
+            True,
+            tuple(Verdict.SecondRead.values),
+        ),
+        Column("entered_date", "date", "The date entered for the event"),
+    ]
+    settling = Item.objects.filter(chart__outcome__in=chosen, flagged=True).exclude(answer=DISPUTED)
+    counting = set(settling.values_list("verdict", flat=True))
     found = Verdict.objects.filter(outcome__in=chosen).order_by("id")
-    found_rows = found.values_list(
-        *sources, "replaced_by", "item__flagged", "item__answer", "answer"
-    ).iterator()
     rows = (
-        (*row, int(revealed), int(replaced_by is None and flagged and settled == answer != ""))
-        for *row, revealed, replaced_by, flagged, settled, answer in found_rows
+        (*row, int(revealed), int(row[0] in counting), second, _entered(values), row[0])
+        for *row, revealed, second, values in found.values_list(
+            *sources, "second_read", "details__values"
+        ).iterator()
     )
-    return Sheet([*sources.values(), counts], rows)
+    return with_details([*sources.values(), *more], chosen, rows)
+
+
+def _entered(values: dict[str, Any] | None) -> date | None:
+    return parse_date((values or {}).get(EVENT_DATE, ""))
 
 
 def hours(study: Study, chosen: Sequence[Outcome]) -> Sheet:
@@ -70,7 +94,7 @@ def _hours(chosen: Sequence[Outcome]) -> Iterator[tuple[Any, ...]]:
     entries = TimeEntry.objects.filter(outcome__in=chosen)
     seconds = {row[:4]: row[4] for row in entries.values_list(*who, "activity", "day", "seconds")}
     answers = Verdict.objects.filter(outcome__in=chosen).exclude(
-        Q(kind=Verdict.Kind.UNDO) | Q(replaced_by__kind=Verdict.Kind.UNDO)
+        Q(answer="") | Q(replaced_by__kind=Verdict.Kind.UNDO)
     )
     given: Counter[tuple[Any, ...]] = Counter()
     for user, key, kind, day, number in answers.values_list(*who, "kind", TruncDate("at")).annotate(

@@ -29,9 +29,9 @@ class Flags:
 
 
 def cohort_reads(
-    design: Design, sample: Passages, cohort: Flags, stop: str, order: str
+    design: Design, sample: Passages, served: Passages, cohort: Flags, stop: str, order: str
 ) -> Estimate:
-    """Both hold flagged passages only."""
+    """All hold flagged passages only. `served` is the sample without its copies."""
     flagged, patients = len(cohort.score), len(design.weights)
     fewest = len(np.unique(cohort.patient))
     if not len(sample.score) or not flagged:
@@ -53,7 +53,7 @@ def cohort_reads(
         return reads
 
     guessed = np.bincount(sample.patient, predicted(sample), patients)
-    seen = expected_reads(sample, NEVER, stop, order, patients)
+    seen = expected_reads(served, NEVER, stop, order, patients)
     factor = (design.weights @ seen) / (design.weights @ guessed)
     scale = predicted(cohort).sum()
     se = (total(design, seen - factor * guessed).se or 0) * scale / (design.weights @ guessed)

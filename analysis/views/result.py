@@ -23,7 +23,7 @@ class UnblindingForm(forms.Form):
 @study_page(Action.MANAGE)
 def result(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     outcome, study = access.outcome(key), access.study
-    protocol, control = Protocol.of(outcome), request.GET.get("control", "")
+    protocol, control = Protocol.of(outcome), request.POST.get("control", "")
     if protocol is None:
         return render(request, "review/not_open.html", {"outcome": outcome})
     if kind := request.POST.get("report"):
@@ -33,7 +33,7 @@ def result(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         name = f"{study.slug}-{key}-report{'-unblinded' * by_arm}-{timezone.localdate()}.html"
         saving = content_disposition_header(True, name) or ""
         return HttpResponse(html, headers={"Content-Disposition": saving})
-    form = UnblindingForm(request.POST or None)
+    form = UnblindingForm(request.POST if "reason" in request.POST else None)
     if form.is_valid():
         unblind(study=study, what="result", reason=form.cleaned_data["reason"], by=access.user)
         return redirect("result", study.slug, key)

@@ -2,11 +2,15 @@
 import { Clock } from "./clock.js";
 import "./codebook.js";
 import "./keys.js";
+import { marked } from "./marking.js";
+import { linkCopies, nextNews } from "./news.js";
 import { unwrapped } from "./unwrapping.js";
 
 const $ = (id) => document.getElementById(id);
 const sheet = $("sheet");
 const passages = [...sheet.querySelectorAll(".passage:not([hidden])")];
+const note = JSON.parse($("shown")?.textContent ?? '{"text": ""}');
+const characters = unwrapped(note.text);
 const marks = () => passages.map((each) => each.control.checked).join();
 const stored = marks();
 let at = 0;
@@ -20,17 +24,18 @@ function point(number) {
 }
 
 function tally() {
-  const marked = passages.filter((each) => each.control.checked).length;
+  const count = passages.filter((each) => each.control.checked).length;
   hasSeenTheEnd ||= sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight < 40;
   if (!$("sign")) return;
-  const words = `${marked || "No"} passage${marked === 1 ? "" : "s"} marked.`;
+  const words = `${count || "No"} passage${count === 1 ? "" : "s"} marked.`;
   $("status").textContent = hasSeenTheEnd ? words : `${words} There is more below.`;
   $("sign").lastChild.textContent = hasSeenTheEnd ? " Sign off this note" : " Read on";
 }
 
 for (const [number, passage] of passages.entries()) {
   const text = passage.lastElementChild;
-  text.textContent = unwrapped(text.textContent).join("");
+  const layers = { copied: note.copied, new: note.new };
+  text.append(marked(characters, layers, Number(text.dataset.start), Number(text.dataset.end)));
   passage.addEventListener("change", () => point(number));
 }
 for (const button of document.querySelectorAll("[data-step]")) {
@@ -39,6 +44,14 @@ for (const button of document.querySelectorAll("[data-step]")) {
     passages[at]?.scrollIntoView({ block: "nearest" });
   });
 }
+linkCopies(sheet, note.timeline ?? [], (token) => {
+  const link = $("notes").querySelector(`[href="?note=${token}"]`);
+  return link && (() => link.click());
+});
+$("next-news")?.addEventListener("click", () => {
+  const part = nextNews(sheet);
+  if (part) point(passages.indexOf(part.closest(".passage")));
+});
 $("mark")?.addEventListener("click", () => passages[at]?.control.click());
 $("back").addEventListener("click", () => {
   const links = [...$("notes").querySelectorAll("a")];

@@ -6,4 +6,4 @@ const { passage, note } = JSON.parse(document.getElementById("shown").textConten
 
 drawPassage(passage);
 document.getElementById("show-note").addEventListener("click", () => showNote(note));
-new Clock("adjudication").running = true;
+new Clock(document.getElementById("decision").dataset.activity).running = true;

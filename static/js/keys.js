@@ -1,7 +1,7 @@
 // One key for each control that has a data-key. While a dialog is open, only its own keys work,
 // except that a passage can be answered from its surrounding note.
 addEventListener("keydown", (event) => {
-  if (event.target.matches?.("input:not([type=checkbox]), textarea")) {
+  if (event.target.matches?.("input:not([type=checkbox]), textarea, select")) {
     if (["Enter", "Escape"].includes(event.key) && !event.isComposing) {
       event.preventDefault();
       event.target.blur();
@@ -10,7 +10,7 @@ addEventListener("keydown", (event) => {
   }
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
   const dialog = document.querySelector("dialog[open]");
-  const scope = dialog ? `dialog[open]${dialog.id === "note" ? ", .answers" : ""}` : "#surface";
+  const scope = dialog ? `dialog[open]${dialog.id === "note" && !dialog.dataset.elsewhere ? ", .answers" : ""}` : "#surface";
   const controls = [...document.querySelectorAll(`:is(${scope}) [data-key]`)];
   const control = controls.find((each) => each.dataset.key === event.key?.toLowerCase());
   if (!control) return;

@@ -1,6 +1,7 @@
 // The abstractor's loop: show a passage, send the answer, show the next.
 import { assignmentUrl, insist, outcomeUrl, Refused, SignedOut } from "./api.js";
 import { Clock } from "./clock.js";
+import { asksFor, closeDetails, openDetails } from "./details.js";
 import "./keys.js";
 import { drawMessage, drawPassage, excerpt, showNote } from "./text.js";
 
@@ -91,6 +92,7 @@ async function take(next) {
   if (next.assignment?.id !== turn?.assignment?.id) {
     $("comment").value = "";
     $("revealed").checked = false;
+    closeDetails();
     clock.tick();
     shownAt = clock.seconds;
   }
@@ -99,7 +101,11 @@ async function take(next) {
 }
 
 async function renewCodebook() {
-  const { html, protocol_version } = await send(outcomeUrl("codebook"));
+  const { html, protocol_version, ...shape } = await send(outcomeUrl("codebook"));
+  if (JSON.stringify(shape) !== JSON.stringify(JSON.parse($("shape").textContent))) {
+    unsent = false;
+    location.reload(); // the answers or the fields have changed
+  }
   const copies = document.querySelectorAll(".codebook");
   const before = copies[0].innerHTML;
   for (const copy of copies) copy.innerHTML = html || "This outcome has no codebook.";
@@ -112,14 +118,18 @@ async function renewCodebook() {
 
 const ask = async () => take(await send(outcomeUrl("next"), {}));
 
-async function answer(verdict) {
+async function answer(verdict, fields) {
   const now = performance.now();
+  if (isReading() && asksFor(verdict) && !fields) {
+    return openDetails(verdict, (values) => act(() => answer(verdict, values)));
+  }
   if (!isReading() || (verdict === lastAnswer.answer && now - lastAnswer.at < BOUNCE_MS)) return;
   lastAnswer = { answer: verdict, at: now };
   clock.tick();
   unsent = true;
   const reply = await send(assignmentUrl(turn.assignment.id, "verdict"), {
     verdict,
+    fields,
     comment: $("comment").value,
     revealed_arm: $("revealed").checked,
     seconds: Number((clock.seconds - shownAt).toFixed(2)),
@@ -141,6 +151,7 @@ async function correct(earlier) {
   await take(reply);
   $("comment").value = earlier.comment;
   $("revealed").checked = earlier.revealed_arm;
+  closeDetails(earlier.fields);
 }
 
 async function showRecent() {
@@ -162,16 +173,22 @@ async function showRecent() {
 async function togglePause() {
   if (paused) return ask();
   paused = true;
+  closeDetails();
   draw();
   clock.report();
 }
 
+async function openNote(token) {
+  const note = await send(`${assignmentUrl(turn.assignment.id, "note")}?note=${token}`);
+  showNote(note, (other) => () => act(() => openNote(other)));
+}
+
 const actions = {
   "#undo": async () => correct((await send(`${outcomeUrl("recent")}?limit=1`))[0]),
-  "#show-note": async () => showNote(await send(assignmentUrl(turn.assignment.id, "note"))),
+  "#show-note": () => openNote(""),
   "#show-recent": showRecent,
   "#pause": togglePause,
-  "[data-answer]": (button) => answer(button.dataset.answer),
+  "[data-answer]": (button) => answer(button.value),
 };
 for (const [selector, action] of Object.entries(actions)) {
   for (const button of document.querySelectorAll(selector)) {

@@ -31,6 +31,8 @@ class Import(models.Model):
     # The notes' other columns, and those of them that some notes lack or that rows disagree on.
     columns = models.JSONField(default=list)
     unreliable_columns = models.JSONField(default=list)
+    # For labels: the outcome's window and eligible notes at the time.
+    scope = models.JSONField(default=dict)
     counts = models.JSONField(default=dict)
     summary = models.TextField(blank=True)
     report = models.JSONField(default=dict)

@@ -7,8 +7,18 @@ from typing import Any
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from studies.details import EVENT_DATE, Field, fields_in
 from studies.models.study import Study
 
+USUAL_SECOND_SHARE = 0.1
+# The setting that each of these is the first or the last day of.
+PERIODS = {
+    "window_start": "window",
+    "window_end": "window",
+    "exclusion_start": "exclusion_window",
+    "exclusion_end": "exclusion_window",
+}
+Days = tuple[date, date]
 _WITHIN_A_CENTURY = [MinValueValidator(-36525), MaxValueValidator(36525)]
 
 
@@ -22,11 +32,17 @@ class Choices(models.Model):
     class Stop(models.TextChoices):
         FIRST = "first", "At the first event"
         ANY = "any", "At any event"
+        LAST = "last", "At the latest value"
         ALL = "all", "Never: read everything"
 
     class Order(models.TextChoices):
         EARLIEST_FIRST = "earliest_first", "Shuffled, each patient's earliest note first"
         SHUFFLED = "shuffled", "Plain shuffle"
+        LIKELIEST_FIRST = "likeliest_first", "Highest scores first, for a quality measure"
+
+    class Wins(models.TextChoices):
+        EXCLUSION = "exclusion", "The exclusion"
+        HIT = "hit", "The hit"
 
     class Scorer(models.TextChoices):
         RULES = "rules", "The terms above"
@@ -54,6 +70,19 @@ class Choices(models.Model):
         default=0.5, validators=[MinValueValidator(0), MaxValueValidator(1)]
     )
     seed = models.PositiveIntegerField(default=new_seed, validators=[MaxValueValidator(2**31 - 1)])
+    # Whether one verdict settles a passage's copies.
+    copies = models.BooleanField(default=True)
+    # The share that a second person reads. None is a tenth, in a team of two abstractors or more.
+    double_review = models.FloatField(
+        null=True, blank=True, validators=[MinValueValidator(0), MaxValueValidator(1)]
+    )
+    confirm_events = models.BooleanField(default=False)
+    fields = models.JSONField(default=list, blank=True)
+    # A quality measure has hits, whose look-back period is the window, and exclusions.
+    measure = models.BooleanField(default=False)
+    exclusion_start = models.IntegerField(null=True, blank=True, validators=_WITHIN_A_CENTURY)
+    exclusion_end = models.IntegerField(null=True, blank=True, validators=_WITHIN_A_CENTURY)
+    wins = models.CharField(max_length=20, choices=Wins, default=Wins.EXCLUSION)
 
     class Meta:
         abstract = True
@@ -69,12 +98,49 @@ class Choices(models.Model):
     def has_window(self) -> bool:
         return self.window_start is not None
 
-    def window(self, index_date: date | None, end_date: date | None) -> tuple[date, date] | None:
-        """A patient's first and last day, both included. None where every note counts."""
-        if self.window_start is None or self.window_end is None or index_date is None:
-            return None
-        last = index_date + timedelta(self.window_end)
-        return index_date + timedelta(self.window_start), min(last, end_date or last)
+    def scope(self) -> dict[str, Any]:
+        """What decides which notes count."""
+        return {name: getattr(self, name) for name in (*PERIODS, "eligible")}
+
+    @property
+    def merges_copies(self) -> bool:
+        return self.copies and self.stop != self.Stop.ALL
+
+    @property
+    def second_share(self) -> float:
+        return USUAL_SECOND_SHARE if self.double_review is None else self.double_review
+
+    @property
+    def second_reads(self) -> set[str]:
+        """The reasons for which a passage is read twice."""
+        if self.confirm_events:
+            return {"random", "confirm"}
+        return {"random"} if self.second_share else set()
+
+    @property
+    def asked(self) -> tuple[Field, ...]:
+        return fields_in(tuple(self.fields), self.measure)
+
+    @property
+    def asks_date(self) -> bool:
+        return any(field.key == EVENT_DATE for field in self.asked)
+
+    def windows(self, index_date: date | None, end_date: date | None) -> list[Days | None]:
+        """A patient's first and last day for an event, and for an exclusion."""
+
+        def days(first: int | None, last: int | None) -> Days | None:
+            if first is None or last is None or index_date is None:
+                return None
+            end = index_date + timedelta(last)
+            return index_date + timedelta(first), min(end, end_date or end)
+
+        own = days(self.window_start, self.window_end)
+        return [own, days(self.exclusion_start, self.exclusion_end) or own]
+
+    def window(self, index_date: date | None, end_date: date | None) -> Days | None:
+        """The first and last day of the notes that count. None where every note does."""
+        own, other = self.windows(index_date, end_date)
+        return (min(own[0], other[0]), max(own[1], other[1])) if own and other else None
 
     @cached_property
     def _allowed(self) -> dict[str, set[str]]:
@@ -96,7 +162,15 @@ class Outcome(Choices):
     study = models.ForeignKey(Study, models.CASCADE, related_name="outcomes")
     key = models.SlugField()
     name = models.CharField(max_length=200)
+    # A measure's hits and exclusions closed in an hour without NLP, if the team knows it.
+    manual_hits_per_hour = models.FloatField(
+        null=True, blank=True, validators=[MinValueValidator(0.001), MaxValueValidator(10**4)]
+    )
 
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="one_outcome_per_key")]
+
+    def settings(self) -> list[str]:
+        """The names of all that a user sets."""
+        return ["name", "manual_hits_per_hour", *self.choices()]

@@ -25,6 +25,13 @@ class Study(models.Model):
     hours_per_day = models.FloatField(
         default=9, validators=[MinValueValidator(0.1), MaxValueValidator(10**4)]
     )
+    # How many of a patient's previous notes tell what is new, and the share that marks a note.
+    earlier_notes = models.PositiveIntegerField(
+        default=10, validators=[MinValueValidator(1), MaxValueValidator(50)]
+    )
+    novelty_cutoff = models.FloatField(
+        default=0.2, validators=[MinValueValidator(0), MaxValueValidator(1)]
+    )
     simulated = models.BooleanField(default=False)
 
     # Kept by imports.
@@ -43,9 +50,14 @@ class Study(models.Model):
         "words_per_minute",
         "hourly_rate",
         "hours_per_day",
+        "earlier_notes",
+        "novelty_cutoff",
     )
 
     @property
     def complete_through(self) -> date | None:
         """The last day for which the study is taken to hold every note."""
         return self.data_through or self.latest_note_date
+
+    def has_measures(self) -> bool:
+        return self.outcomes.filter(measure=True).exists()

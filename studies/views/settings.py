@@ -33,6 +33,8 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
             "words_per_minute": "Speed of reading a whole chart, in words per minute",
             "hourly_rate": "Cost of an hour of reading",
             "hours_per_day": "Hours that the whole team reads in a working day",
+            "earlier_notes": "Earlier notes to compare a note with, to find what is new",
+            "novelty_cutoff": "Share of new sentences that marks a note as holding news",
         }
         help_texts = {
             "data_through": "A patient with no event whose window ends later stays incomplete. "

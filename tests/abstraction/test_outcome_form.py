@@ -16,6 +16,7 @@ def test_saving_the_form_as_it_is_shown_changes_nothing_and_clearing_it_clears()
     )
     before, browser = trial.outcome.choices(), trial.member("ada", "admin").browser
     shown = {field.name: field.value() for field in browser.get(URL).context["form"]}
+    shown = {name: "" if value is None else value for name, value in shown.items()}
     assert browser.post(URL, shown).status_code == 302
     assert trial.outcome.choices() == before
     browser.post(

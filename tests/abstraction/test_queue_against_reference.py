@@ -209,8 +209,8 @@ class Review(RuleBasedStateMachine):
     @rule(answer=st.sampled_from(["yes", "no"]))
     def decide(self, answer):
         protocol = self.trial.protocol
-        if verdict := open_to_decision(protocol).order_by("id").last():
-            item = verdict.item
+        if item := open_to_decision(protocol).order_by("verdict").last():
+            verdict = item.verdict
             text = item.note.body.text[item.start : item.end]
             judge = self.trial.member("judge", "coordinator").user
             adjudicate(verdict=verdict, protocol=protocol, answer=answer, reason="", by=judge)

@@ -93,7 +93,7 @@ def test_the_reader_sees_each_note_that_counts_and_nothing_that_unblinds():
     page = browser.get(CHARTS, follow=True)
     for mark in (1, 2):
         seen += (html := page.content.decode())
-        note = re.search(r'name="note" value="(\d+)"', html)[1]
+        note = re.search(r'name="note" value="(\w+)"', html)[1]
         page = browser.post(page.request["PATH_INFO"], {"note": note, "mark": mark}, follow=True)
     assert "Every note of this chart is signed off" in page.content.decode()
     hidden = ["Jumpstart", "guide", "pat000", "ARM_A", "outside", "<mark", "2021", "alidation"]

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from django.utils import timezone
 
-from abstraction.stopping import Passage, standing
+from abstraction.stopping import Passage, Rule
 from analysis.forecast import reads_left
 from analysis.progress import Progress
 
@@ -78,11 +78,11 @@ def test_the_forecast_is_near_what_the_queue_then_serves(earliest_first):
     reads = []
     for chart in charts:
         passages = list(chart)
-        while unread := standing("first", passages).unread:
+        while unread := Rule("first").standing(passages).unread:
             reads.append(unread[0].place)
             passages[passages.index(unread[0])] = unread[0]._replace(answer=truth[unread[0].place])
     done = set(sorted(reads)[: len(reads) // 3])
     so_far = [
         [p._replace(answer=truth[p.place]) if p.place in done else p for p in c] for c in charts
     ]
-    assert reads_left("first", so_far) == pytest.approx(len(reads) - len(done), rel=0.15)
+    assert reads_left(Rule("first"), so_far) == pytest.approx(len(reads) - len(done), rel=0.15)

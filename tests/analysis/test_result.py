@@ -89,7 +89,7 @@ def with_deaths(*deaths):
 
 def test_incomplete_patients_are_shown_and_never_counted_as_having_no_event():
     found = with_deaths("", "")
-    assert [tuple(group) for group in found.groups] == [("a", 1, 1, 0), ("b", 0, 1, 2)]
+    assert [tuple(group) for group in found.groups] == [("a", 1, 1, 0, 0), ("b", 0, 1, 2, 0)]
     assert found.comparisons[0].bounds == pytest.approx((-1 / 2, 2 / 3 - 1 / 2))
     curves = found.time_to_event.curves
     assert [(step.day, step.at_risk) for step in curves["b"]] == [(5, 2), (30, 1)]

@@ -51,6 +51,7 @@ def test_a_study_runs_through_the_api(admin):
         assert finished(admin, admin.post(outcome + step, expect=202))["state"] == "done"
     admin.answer(admin.post(outcome + "next/")["assignment"], "yes")
     assert admin.api.get(outcome + "progress/").json()["statuses"] == {
+        "excluded": 0,
         "event": 1,
         "no_event": 0,
         "incomplete": 0,

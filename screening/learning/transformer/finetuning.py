@@ -16,7 +16,7 @@ from screening.learning.linear import LinearModel
 from screening.learning.transformer.classifier import Classifier
 from screening.learning.transformer.windows import Window, log_odds, scores
 
-BATCH = 16
+BATCH, _HEAD_RATE = 16, 1e-3
 # A few hundred labels need more passes than thousands do.
 FEWEST_PASSES, MOST_PASSES, STEPS_WANTED = 3, 20, 300
 NEGATIVES_PER_POSITIVE, FEWEST_NEGATIVES = 10, 4000
@@ -103,8 +103,16 @@ def _passes(
     model.model.get_input_embeddings().requires_grad_(False)
     learned = [each for each in model.parameters() if each.requires_grad]
     # BERT's usual rate, and a higher one for a narrower model.
-    rate = 3e-5 * min(5.0, (768 / model.model.config.hidden_size) ** 2)
-    optimiser = torch.optim.AdamW(learned, lr=rate, fused=True)
+    rate = 2e-5 * min(5.0, (768 / model.model.config.hidden_size) ** 2)
+    # The layers on top of the encoder start untrained, and must move faster.
+    inner = {
+        id(each) for name, each in model.model.base_model.named_parameters() if "pooler" not in name
+    }
+    groups = [
+        {"params": [each for each in learned if id(each) in inner], "lr": rate},
+        {"params": [each for each in learned if id(each) not in inner], "lr": _HEAD_RATE},
+    ]
+    optimiser = torch.optim.AdamW(groups, fused=True)
     schedule = get_linear_schedule_with_warmup(optimiser, total // 10, total)
 
     def steps() -> Iterator[float]:

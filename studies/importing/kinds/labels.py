@@ -78,6 +78,8 @@ def import_labels(source: Import, extract: Extract, outcome: Outcome) -> Work:
         f"Labelled 1: {counts['positive']:,}.",
     ]
     with transaction.atomic():
+        source.scope = outcome.scope()
+        source.save(update_fields=["scope"])
         return publish(
             source, extract, counts, lines + remarks_on(counts, {"repeated": "Already known"})
         )

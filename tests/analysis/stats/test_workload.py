@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abstraction.stopping import closes
+from abstraction.stopping import Passage, Rule
 from analysis.stats.design import Design
 from analysis.stats.workload import Passages, expected_reads, screen_sensitivity
 
@@ -26,7 +26,7 @@ def reads_over_every_shuffle(rows, stop, order):
         confirmed, count = [], 0
         for _, day, label, _ in queue:
             written = date.fromordinal(100 + day)
-            if not any(closes(stop, yes, written) for yes in confirmed):
+            if Rule(stop).could_change([Passage(0, yes, 0, "yes") for yes in confirmed], written):
                 count += 1
                 confirmed += [written] * label
         counts.append(count)

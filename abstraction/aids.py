@@ -1,0 +1,122 @@
+"""What leads a reader's eye: the sentence that caused the flag, and what is new.
+
+All of it is worked out from masked text, or a difference would show where a word was removed.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+from django.db import connection
+
+from abstraction.blinding import BlindNote, blinded, note_facts, note_token
+from abstraction.models import Item, Protocol, Verdict
+from screening.models import TrainedModel
+from screening.recipes import latest_model
+from screening.scorers import TextScores
+from screening.text import novelty
+from screening.text.spans import Span, overlap
+from studies.models import Choices, Note, NoteText, Patient, Study, User
+
+# The timeline reaches this many notes either way.
+TIMELINE_REACH = 15
+_JUDGED_PASSAGES = 8
+
+# In every verdict, where the ORM would take longer to build it than the database to run it.
+_JUDGED = f"""
+    SELECT SUBSTR(t.text, i.start + 1, i."end" - i.start)
+    FROM {Item._meta.db_table} i JOIN {NoteText._meta.db_table} t ON t.note_id = i.note_id
+    WHERE i.id IN (
+        SELECT o.id FROM {Item._meta.db_table} o
+        JOIN {Verdict._meta.db_table} v ON v.item_id = o.id
+        WHERE o.chart_id = %s AND o.id <> %s AND o.answer <> ''
+            AND v.user_id = %s AND v.kind = 'read'
+        ORDER BY v.id DESC LIMIT {_JUDGED_PASSAGES})
+"""
+
+
+def with_aids(note: BlindNote, reader: User) -> dict[str, Any]:
+    """The passage, with what this reader has already judged for this patient, and what differs."""
+    passage, protocol = note.passage(), note.protocol
+    judged = []
+    if protocol.copies:
+        with connection.cursor() as cursor:
+            cursor.execute(_JUDGED, [note.chart_id, note.item_id, reader.pk])
+            judged = [note.remark(text) for (text,) in cursor.fetchall()]
+    sentences = novelty.compare(passage["text"], judged)
+    familiar = [each[:2] for each in sentences if not each.is_new]
+    changed = [span for each in sentences if _is_edited(each) for span in each.new_words]
+    familiar += [each[:2] for each in sentences if _is_edited(each)]
+    focus = _focus(protocol, passage, [each[:2] for each in sentences])
+    return passage | {"focus": focus, "familiar": sorted(familiar), "changed": changed}
+
+
+def _is_edited(sentence: novelty.Sentence) -> bool:
+    new = sum(end - start for start, end in sentence.new_words)
+    return sentence.is_new and new < (sentence.end - sentence.start) / 2
+
+
+def _focus(protocol: Protocol, passage: dict[str, Any], sentences: list[Span]) -> list[Span]:
+    """A transformer is too slow to ask, so the outcome's linear scorer or its terms stand in."""
+    if len(sentences) < 2:
+        return []
+    model = protocol.run.recipe.get("model") if protocol.scorer == Choices.Scorer.LINEAR else None
+    if protocol.scorer == Choices.Scorer.TRANSFORMER and not passage["highlights"]:
+        model = getattr(latest_model(protocol.outcome, Choices.Scorer.LINEAR), "pk", None)
+    if model:
+        scores = _linear(model, protocol.opened_at)([passage["text"][a:b] for a, b in sentences])
+        return [sentences[scores.index(max(scores))]]
+    return [each for each in sentences if any(overlap(each, h) for h in passage["highlights"])]
+
+
+@lru_cache(maxsize=4)
+def _linear(model_id: int, opened_at: object) -> TextScores:
+    from screening.learning.linear import LinearModel  # scikit-learn is slow to load
+
+    return LinearModel.from_bytes(bytes(TrainedModel.objects.get(pk=model_id).content)).scores
+
+
+def news_in(study: Study, patient: Patient, note_id: int, token: str = "") -> dict[str, Any] | None:
+    """A note's new and copied sentences, and a timeline of the notes around it.
+
+    With a token, they are those of that other note of the patient, if there is one.
+    """
+    notes = Note.objects.published().filter(patient=patient.pk, words__gt=0).order_by("date", "id")
+    listed = list(notes.values_list("id", "date", "columns"))
+    wanted = token or note_token(note_id)
+    at = next((n for n, row in enumerate(listed) if note_token(row[0]) == wanted), None)
+    if at is None:
+        return None
+    first = max(0, at - max(TIMELINE_REACH, study.earlier_notes))
+    start = max(0, first - study.earlier_notes)
+    rows, at = listed[start : at + TIMELINE_REACH + 1], at - start
+    stored = dict(NoteText.objects.filter(pk__in=[r[0] for r in rows]).values_list("note", "text"))
+    texts = [blinded(study, patient.external_id, stored[row[0]])[0] for row in rows]
+    shares = novelty.proportions(texts, study.earlier_notes)
+    timeline = [
+        note_facts(study, patient, day, columns.get("note_type", ""))
+        | {"note": note_token(pk), "new_share": share, "has_news": share > study.novelty_cutoff}
+        for (pk, day, columns), share in zip(rows, shares, strict=True)
+    ]
+    since = max(0, at - study.earlier_notes)
+    sentences = novelty.compare(texts[at], texts[since:at])
+    return {
+        "note": wanted,
+        "text": texts[at],
+        "new": [span for each in sentences if each.is_new for span in each.new_words],
+        "copied": [
+            (each.start, each.end, timeline[since + each.source]["note"])
+            for each in sentences
+            if each.source is not None
+        ],
+        "timeline": timeline[first - start :],
+    }
+
+
+def surrounding_note(note: BlindNote, token: str = "") -> dict[str, Any] | None:
+    """The passage's note, or with a token another of the patient's."""
+    own = Note.objects.select_related("patient").get(pk=note.note_id)
+    study, is_own = note.protocol.outcome.study, token in ("", note_token(own.pk))
+    news = news_in(study, own.patient, own.pk, token)
+    if news is None:
+        return note.whole() if is_own else None
+    return news | (note.whole() if is_own else {"highlights": note.terms_in(news["text"])})

@@ -1,0 +1,22 @@
+import pytest
+from django.core.management import call_command
+
+from tests.cast import Trial, day
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_review_from_the_first_schema_keeps_its_rules_and_its_table():
+    trial = Trial(copies=False).start(
+        ("p", 1, "hospice"), ("p", 2, "hospice"), ("q", 3, "hospice yes")
+    )
+    ann = trial.member("ann")
+    ann.read_all(lambda text: "unsure" if "yes" in text else "no")
+    table = trial.export("outcomes")
+    for app, name in (("abstraction", "0002"), ("screening", "0002"), ("studies", "0001")):
+        call_command("migrate", app, name, verbosity=0)
+    call_command("migrate", verbosity=0)
+    assert trial.export("outcomes") == table
+    assert trial.protocol.choices() == trial.outcome.choices()
+    assert (trial.protocol.copies, trial.protocol.double_review) == (False, 0)
+    trial.resolve("yes")
+    assert trial.result("q") == ("event", day(3))
