@@ -9,6 +9,7 @@ export const asksFor = (verdict) => labels.length > 0 && ["yes", "exclude"].incl
 export function closeDetails(values = {}) {
   if (!form) return;
   for (const label of labels) label.control.value = values[label.dataset.field] ?? "";
+  if (form.contains(document.activeElement)) document.activeElement.blur();
   form.hidden = true;
 }
 

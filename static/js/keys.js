@@ -21,4 +21,4 @@ addEventListener("keydown", (event) => {
 });
 
 // A clicked answer must not keep the focus, or Space and Enter would answer the next passage.
-document.querySelector(".answers").addEventListener("click", () => document.activeElement.blur());
+document.querySelector(".answers").addEventListener("click", (event) => event.target.closest("button")?.blur());
