@@ -59,4 +59,4 @@ def held_out(
 def _folds(labels: Bools, folds: int, seed: int) -> Iterator[tuple[Ints, Ints]]:
     # scikit-learn's own seeds stop at 32 bits.
     state = np.random.RandomState(np.random.PCG64(seed))
-    return iter(StratifiedKFold(folds, shuffle=True, random_state=state).split(labels, labels))
+    yield from StratifiedKFold(folds, shuffle=True, random_state=state).split(labels, labels)

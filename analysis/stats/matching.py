@@ -29,7 +29,7 @@ def match(
         near, calipers = np.zeros((len(near), 1)), np.zeros(1)
     # The one shuffle gives both the cases' turns and the order among equally near controls.
     order = np.random.default_rng(seed).permutation(len(near))
-    order = order[np.isfinite(near).all(axis=1)[order]]
+    order = order[np.isfinite(near[order]).all(axis=1)]
     if not len(order):
         return []
     sd = near[order].std(axis=0)
@@ -78,13 +78,13 @@ class _Pool:
         """Removes the nearest control, the first of any tie. Gives its squared distance and row."""
         point = case[:, None, None]
         bounds = self._squares(np.minimum(np.maximum(point, self.low), self.high) - point)[:, 0]
-        waiting, batch = np.flatnonzero(bounds < np.inf), 2
+        waiting, batch = np.flatnonzero(bounds < np.inf), 4
         best = (math.inf, math.inf, 0)
         while len(waiting):
             if len(waiting) > batch:
                 waiting = waiting[np.argpartition(bounds[waiting], batch)]
-            opened, waiting, batch = waiting[:batch], waiting[batch:], batch * 4
-            squares = self._squares(self.values[:, opened] - point)
+            opened, waiting, batch = waiting[:batch], waiting[batch:], batch * 2
+            squares = self._squares(self.values.take(opened, axis=1) - point)
             if (least := squares.min()) < np.inf:
                 rows, places = np.divmod(np.flatnonzero(squares == least), squares.shape[1])
                 ranks = self.ranks[opened[rows], places]
@@ -102,9 +102,11 @@ class _Pool:
         return square, int(rank)
 
     def _squares(self, gaps: Floats) -> Floats:
-        """Squared distances, or infinity outside a caliper."""
-        allowed = (abs(gaps) <= self.calipers).all(axis=0)
-        return np.where(allowed, np.square(gaps / self.sd).sum(axis=0), np.inf)
+        """Squared distances, or infinity outside a caliper. Overwrites the gaps."""
+        allowed = (np.abs(gaps, out=gaps) <= self.calipers).all(axis=0)
+        # Working in place spares a fresh array at each step, which costs more than the sums.
+        gaps /= self.sd
+        return np.where(allowed, np.square(gaps, out=gaps).sum(axis=0), np.inf)
 
     def _shrink(self, block: int) -> None:
         self.low[:, block, 0] = np.fmin.reduce(self.values[:, block], axis=1)
@@ -117,7 +119,17 @@ def _blocks(columns: Floats, members: Ints) -> Iterator[Ints]:
     if len(members) <= BLOCK:
         yield members
         return
-    widest = max((column[members] for column in columns), key=lambda values: values.std())
+    widest = max((column[members] for column in columns), key=_spread)
     half = len(members) // 2
-    for part in np.split(members[np.argpartition(widest, half)], [half]):
-        yield from _blocks(columns, part)
+    middle = np.partition(widest, half)[half]
+    # Equal values stay on one side, or the boxes of whole numbers would all touch.
+    lower = min(widest < middle, widest <= middle, key=lambda side: abs(side.mean() - 0.5))
+    if lower.all() or not lower.any():
+        lower = np.arange(len(members)) < half
+    yield from _blocks(columns, members[lower])
+    yield from _blocks(columns, members[~lower])
+
+
+def _spread(values: Floats) -> float:
+    # Measuring from one of the values keeps rounding from giving a constant some spread.
+    return float((values - values[0]).std())
