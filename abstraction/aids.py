@@ -3,6 +3,7 @@
 All of it is worked out from masked text, or a difference would show where a word was removed.
 """
 
+from datetime import date
 from functools import lru_cache
 from typing import Any
 
@@ -75,13 +76,19 @@ def _linear(model_id: int, opened_at: object) -> TextScores:
     return LinearModel.from_bytes(bytes(TrainedModel.objects.get(pk=model_id).content)).scores
 
 
-def news_in(study: Study, patient: Patient, note_id: int, token: str = "") -> dict[str, Any] | None:
+def news_in(
+    study: Study, choices: Choices, patient: Patient, note_id: int, token: str = ""
+) -> dict[str, Any] | None:
     """A note's new and copied sentences, and a timeline of the notes around it.
 
     With a token, they are those of that other note of the patient, if there is one.
     """
     notes = Note.objects.published().filter(patient=patient.pk, words__gt=0).order_by("date", "id")
-    listed = list(notes.values_list("id", "date", "columns"))
+    # Eligibility and the window's end may be what keeps a revealing note from the readers.
+    window = choices.window(patient.index_date, patient.end_date)
+    shown = window and (date.min, window[1])
+    found = notes.values_list("id", "date", "columns")
+    listed = [row for row in found if choices.takes_note(shown, row[1], row[2])]
     wanted = token or note_token(note_id)
     at = next((n for n, row in enumerate(listed) if note_token(row[0]) == wanted), None)
     if at is None:
@@ -116,7 +123,7 @@ def surrounding_note(note: BlindNote, token: str = "") -> dict[str, Any] | None:
     """The passage's note, or with a token another of the patient's."""
     own = Note.objects.select_related("patient").get(pk=note.note_id)
     study, is_own = note.protocol.outcome.study, token in ("", note_token(own.pk))
-    news = news_in(study, own.patient, own.pk, token)
+    news = news_in(study, note.protocol, own.patient, own.pk, token)
     if news is None:
         return note.whole() if is_own else None
     return news | (note.whole() if is_own else {"highlights": note.terms_in(news["text"])})

@@ -49,7 +49,7 @@ def derive(chart: Chart, passages: Sequence[Passage], held: Collection[int]) -> 
     found = standing_of(chart, passages)
     basis = _basis(chart, found, bool(passages))
     free = [passage for passage in found.unread if passage.id not in held]
-    second = next((passage for passage in found.unchecked if passage.id not in held), None)
+    second = next((passage for passage in found.seconds if passage.id not in held), None)
     # While a colleague reads this patient, their answer may close the rest: others go first.
     delay = PLACES if len(free) < len(found.unread) else 0
     resolved = status_of(basis) != "incomplete"
@@ -60,7 +60,7 @@ def derive(chart: Chart, passages: Sequence[Passage], held: Collection[int]) -> 
         "flagged": len(passages) + chart.copies,
         "read": sum(bool(passage.answer) for passage in passages),
         "to_read": len(found.unread),
-        "to_check": len(found.unchecked),
+        "to_check": len(found.seconds),
         "unsure": len(found.unsure),
         "next_item_id": free[0].id if free else None,
         "rank": free[0].place + delay if free else None,

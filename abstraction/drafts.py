@@ -5,6 +5,7 @@ import re
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from screening.phenotype import tidy_phenotype
 from screening.recipes import rules_of
 from screening.text.cues import CONTEXTS, KINDS, Cues
 from screening.text.rules import RuleSet
@@ -23,6 +24,10 @@ def save_outcome(*, outcome: Outcome, by: User | None) -> None:
     check_rules(outcome)
     _check_windows(outcome)
     _check_form(outcome)
+    try:
+        outcome.phenotype = tidy_phenotype(outcome.phenotype, outcome.concepts)
+    except ValueError as error:
+        raise ValidationError({"phenotype": str(error)}) from None
     outcome.eligible = {
         note_column(column): sorted({" ".join(value.split()) for value in values})
         for column, values in outcome.eligible.items()
@@ -95,7 +100,7 @@ def _check_form(outcome: Outcome) -> None:
 def delete_outcome(*, outcome: Outcome, by: User | None) -> None:
     if outcome.protocols.exists():
         raise Refusal("This outcome's review has been opened, so it is part of the study's record.")
-    if outcome.readings.exists() or outcome.time.exists():
+    if outcome.readings.exists() or outcome.patient_verdicts.exists() or outcome.time.exists():
         raise Refusal(
             "Charts have been read for this outcome, so it is part of the study's record."
         )

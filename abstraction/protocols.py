@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Count, Max
 
 from abstraction.basis import Basis
+from abstraction.blinding import masked
 from abstraction.models import Protocol
 from screening.runs import check_can_screen, finished_run, holds_at
 from studies import audit
@@ -36,6 +37,8 @@ def draft_protocol(outcome: Outcome, *, reread: bool = False) -> Protocol:
 
 def _check_data(outcome: Outcome) -> None:
     study = outcome.study
+    if any(masked(study, line)[0] != line for line in outcome.fields):
+        raise Refusal(f"A field of '{outcome.name}' holds a masked word, which readers would see.")
     undated = study.patients.filter(enrolled=True, index_date=None)
     if outcome.has_window and (number := undated.count()):
         raise Refusal(

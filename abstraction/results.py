@@ -56,7 +56,9 @@ def result_of(
     """From a chart's basis, its index and end dates, and its earliest confirmed day."""
     index_date, end_date = dates
     window, through = choices.window(index_date, end_date), study.complete_through
-    if basis in NO_EVENT and window and (through is None or window[1] > through):
+    # A later value could overturn the latest.
+    is_open_ended = basis in NO_EVENT or (basis == Basis.CONFIRMED and choices.stop == "last")
+    if is_open_ended and window and (through is None or window[1] > through):
         basis = Basis.WINDOW_OPEN
     if basis != Basis.CONFIRMED or choices.stop == Choices.Stop.ANY:
         event_date = None

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from abstraction.patient_labels import reviews_of
 from abstraction.sampling import choices_for
 from studies.models import Sample
 from studies.truth import charts_of
@@ -24,25 +25,29 @@ class SampleProgress(NamedTuple):
     strata: list[StratumProgress]
     drawn: int
     read: int
-    notes: int
-    notes_read: int
+    parts: int
+    parts_read: int
     disputed: int
 
 
 def progress_of(sample: Sample) -> SampleProgress:
-    charts = charts_of(sample, choices_for(sample))
-    drawn = Counter(chart.member.stratum for chart in charts)
-    read = Counter(chart.member.stratum for chart in charts if chart.is_read)
-    notes = [note for chart in charts for note in chart.notes]
-    return SampleProgress(
-        sample,
-        [
-            StratumProgress(each["name"], len(each["patients"]), drawn[n], read[n])
-            for n, each in enumerate(sample.strata)
-        ],
-        drawn.total(),
-        read.total(),
-        len(notes),
-        sum(note.value is not None for note in notes),
-        sum(note.is_disputed for note in notes),
-    )
+    """The parts are notes, or in a sample that labels patients, the reviewers' verdicts."""
+    if sample.labels_patients:
+        reviews = reviews_of(sample)
+        members = [(each.member, bool(each.settled)) for each in reviews]
+        parts = len(reviews) * sample.readers
+        done = sum(min(sample.readers, len(each.opinions)) for each in reviews)
+        disputed = sum(each.is_disputed for each in reviews)
+    else:
+        charts = charts_of(sample, choices_for(sample))
+        members = [(chart.member, chart.is_read) for chart in charts]
+        notes = [note for chart in charts for note in chart.notes]
+        parts, done = len(notes), sum(note.value is not None for note in notes)
+        disputed = sum(note.is_disputed for note in notes)
+    drawn = Counter(member.stratum for member, _ in members)
+    read = Counter(member.stratum for member, is_read in members if is_read)
+    strata = [
+        StratumProgress(each["name"], len(each["patients"]), drawn[n], read[n])
+        for n, each in enumerate(sample.strata)
+    ]
+    return SampleProgress(sample, strata, drawn.total(), read.total(), parts, done, disputed)

@@ -146,12 +146,15 @@ def draw_sample(
     stratified_by: Sequence[str] = (),
     fixed: Mapping[str, int] | None = None,
     readers: int = 1,
+    among: Stratum | None = None,
     by: User | None,
 ) -> Sample:
     _hold(outcome)
     if outcome.samples.filter(seed=seed, source=None).exists():
         raise Refusal("A sample has been drawn with this seed already. Take another.")
-    strata = strata_of(outcome, purpose, stratified_by)
+    if among and not among.patients:
+        raise Refusal(f"No patient is left to draw for {purpose}.")
+    strata = [among] if among else strata_of(outcome, purpose, stratified_by)
     # By the study's own ids, so that a seed draws the same patients in every installation.
     names = dict(outcome.study.patients.values_list("id", "external_id"))
 
@@ -217,7 +220,10 @@ def _store(
 @transaction.atomic
 def delete_sample(*, sample: Sample, by: User | None) -> None:
     since = Reading.objects.filter(outcome=sample.outcome_id, at__gte=sample.created_at)
-    if since.filter(note__patient__sampled__sample=sample).exists():
+    labelled = sample.outcome.patient_verdicts.filter(patient__sampled__sample=sample)
+    if (
+        labelled if sample.labels_patients else since.filter(note__patient__sampled__sample=sample)
+    ).exists():
         raise Refusal("Reading of this sample has begun, so it is part of the study's record.")
     audit.log(sample.outcome.study, "sample.deleted", by=by, sample=sample.pk)
     sample.delete()

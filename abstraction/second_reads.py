@@ -44,7 +44,7 @@ def waive_second_reads(*, protocol: Protocol, by: User, own_only: bool = False) 
     waived = 0
     for chart in locked(Chart.objects.filter(protocol=protocol, to_check__gt=0), skip_locked=True):
         chart.protocol = protocol
-        for passage in standing_of(chart, originals(rows_of([chart])[chart.pk])).unchecked:
+        for passage in standing_of(chart, originals(rows_of([chart])[chart.pk])).seconds:
             if not own_only or passage.first_reader == by.pk:
                 Ledger(chart, passage.id).append(protocol, kind=Verdict.Kind.WAIVER, user_id=by.pk)
                 waived += 1

@@ -74,19 +74,23 @@ def still_counting(
 ) -> list[Given]:
     """With their values as the protocol reads them. `given` is oldest first."""
     gone = {each.replaces for each in given if each.kind in (Kind.READ, Kind.UNDO)}
-    counting = []
+    undone = {each.replaces for each in given if each.kind == Kind.UNDO}
+    valid, first_version = [], protocol.counts_from
     for each in given:
-        if each.id in gone or each.kind == Kind.UNDO or each.version < protocol.counts_from:
+        if each.id in undone or each.kind == Kind.UNDO:
             continue
         # Its reader was told, or was not, that the text is older than the window.
         if protocol.merges_copies and each.predates != predates:
             continue
         try:
             values = checked_values(protocol, rule, each.answer, each.values or {}, note)
-        except ValueError:  # the window or the fields have changed
+        except ValueError:
+            # The window or the fields have changed. A no that it overruled must not stand alone.
+            if each.version < protocol.version:
+                first_version = max(first_version, each.version + 1)
             continue
-        counting.append(each._replace(values=values))
-    return counting
+        valid.append(each._replace(values=values))
+    return [each for each in valid if each.id not in gone and each.version >= first_version]
 
 
 def settle(protocol: Protocol, counting: Sequence[Given]) -> Settled:

@@ -38,6 +38,8 @@ class Standing(NamedTuple):
     unread: list[Passage]
     unsure: list[Passage]
     unchecked: list[Passage]
+    # All that wait for a second read. Dropping those that were closed would bias agreement.
+    seconds: list[Passage]
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Rule:
         days = {day for day in {p.date for p in waiting} if self.could_change(best, day)}
 
         def is_relied_on(passage: Passage) -> bool:
-            others = [p for p in passages if p is not passage]
+            others = [p for p in passages if not p.first_reader]
             return passage in best and self.could_change(self._best(others), passage.date)
 
         matter = [p for p in waiting if p.date in days or (p.first_reader and is_relied_on(p))]
@@ -116,4 +118,5 @@ class Rule:
             [p for p in matter if not p.answer],
             [p for p in matter if p.answer in TO_DECIDE],
             [p for p in matter if p.first_reader],
+            sorted((p for p in waiting if p.first_reader), key=lambda passage: passage.place),
         )

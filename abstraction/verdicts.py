@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from abstraction.charts import lock_user, refresh
@@ -68,7 +68,13 @@ def record_verdict(
 
 
 def _is_still_free(assignment: Assignment) -> bool:
-    later = Assignment.objects.filter(item=assignment.item_id, issued_at__gte=assignment.issued_at)
+    item = assignment.item
+    same = (
+        Q(item__chart=item.chart_id, item__copy_key=item.copy_key)
+        if item.copy_key
+        else Q(item=item)
+    )
+    later = Assignment.objects.filter(same, issued_at__gte=assignment.issued_at)
     return not later.exclude(pk=assignment.pk).exists()
 
 

@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from abstraction.charts import locked
 from abstraction.models import ChartLease
+from abstraction.patient_labels import reviews_of
 from abstraction.sampling import choices_for
 from screening.text.passages import cut
 from studies.batches import batched
-from studies.models import NoteText, Outcome, Reading, User
+from studies.models import NoteText, Outcome, Reading, Sample, SampledPatient, User
 from studies.refusal import Refusal
 from studies.truth import ChartTruth, NoteTruth, charts_of
 
@@ -35,24 +36,32 @@ def take_chart(*, outcome: Outcome, by: User, decides: bool = False) -> ChartLea
     locked(Outcome.objects.filter(pk=outcome.pk)).get()
     now, leases = timezone.now(), outcome.chart_leases
     for own in leases.filter(user=by, decides=decides):
-        if any(awaits(note, by, decides=decides) for note in chart_of(own).notes):
+        if _awaiting(own.member.sample, [own.member], by, decides):
             leases.filter(pk=own.pk).update(seen_at=now)
             return own
     leases.filter(user=by).delete()
     live = leases.filter(seen_at__gte=now - timedelta(minutes=outcome.study.lease_minutes))
     held, state = set(live.values_list("patient", flat=True)), "done"
     for sample in outcome.samples.all():
-        members, choices = sample.members.select_related("patient"), choices_for(sample)
-        batches = batched(members, max_rows=_CHARTS_AT_A_TIME)
-        for chart in (each for batch in batches for each in charts_of(sample, choices, batch)):
-            if any(awaits(note, by, decides=decides) for note in chart.notes):
-                patient, state = chart.member.patient, "waiting"
+        members = sample.members.filter(patient__enrolled=True).select_related("patient")
+        for batch in batched(members, max_rows=_CHARTS_AT_A_TIME):
+            for member in _awaiting(sample, batch, by, decides):
+                patient, state = member.patient, "waiting"
                 if patient.pk not in held:
                     leases.filter(patient=patient).delete()
                     return leases.create(
-                        member=chart.member, patient=patient, user=by, decides=decides, seen_at=now
+                        member=member, patient=patient, user=by, decides=decides, seen_at=now
                     )
     return state
+
+
+def _awaiting(
+    sample: Sample, members: list[SampledPatient], user: User, decides: bool
+) -> list[SampledPatient]:
+    if sample.labels_patients:
+        return [r.member for r in reviews_of(sample, members) if r.awaits(user, decides=decides)]
+    charts = charts_of(sample, choices_for(sample), members)
+    return [c.member for c in charts if any(awaits(n, user, decides=decides) for n in c.notes)]
 
 
 def may_sign(lease: ChartLease, note: NoteTruth) -> bool:

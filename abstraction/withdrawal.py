@@ -9,10 +9,21 @@ from abstraction.models import Assignment, Chart, Item, Protocol, Verdict
 from screening.models import NoteScores, Run
 from studies import audit
 from studies.batches import update_rows
-from studies.importing.cohort import note_latest_date, with_notes
+from studies.importing.cohort import note_latest_date, with_data
 from studies.importing.kinds.roster import describe_roster
 from studies.jobs import start_job
-from studies.models import Import, Job, Label, Outcome, Patient, Reading, RosterChange, Sample, User
+from studies.models import (
+    Import,
+    Job,
+    Label,
+    Outcome,
+    Patient,
+    PatientVerdict,
+    Reading,
+    RosterChange,
+    Sample,
+    User,
+)
 from studies.refusal import Refusal
 
 Kind = Import.Kind
@@ -26,6 +37,10 @@ def objection(source: Import) -> str | None:
         if source.kind == Kind.ROSTER or other.counts.get("repeated") or other.counts.get("filled"):
             return f"{other.file_name} came later and builds on it. Withdraw that one first."
     verdicts = Verdict.objects.filter(outcome__study=source.study)
+    brought = {Kind.NOTES: source.notes, Kind.FEATURES: source.feature_rows}.get(Kind(source.kind))
+    labelled = PatientVerdict.objects.filter(at__gt=source.created_at)
+    if brought and labelled.filter(patient__in=brought.values("patient")).exists():
+        return "Reviewers have already labelled patients from it."
     if source.kind == Kind.NOTES:
         verdicts = verdicts.filter(item__note__source=source)
         if Reading.objects.filter(note__source=source).exists():
@@ -69,6 +84,9 @@ def withdraw(*, source: Import, by: User | None) -> None:
         _take_back_roster(source)
     elif source.kind == Kind.SCORES:
         _take_back_scores(source)
+    if not study.has_roster:
+        study.patients.exclude(id__in=with_data(study)).update(enrolled=False)
+        note_latest_date(study)
     audit.log(study, "import.withdrawn", by=by, source=source.pk, kind=source.kind)
 
 
@@ -85,8 +103,6 @@ def _take_back_notes(source: Import) -> None:
         refresh(chart)
     study.notes.filter(replaced_by=source).update(replaced_by=None)
     _touch(study.patients.filter(id__in=source.notes.values("patient")))
-    if not study.has_roster:
-        study.patients.exclude(id__in=with_notes(study)).update(enrolled=False)
     note_latest_date(study)
 
 
@@ -103,7 +119,7 @@ def _take_back_roster(source: Import) -> None:
     update_rows(patients, RosterChange.FIELDS)
     exists = study.imports.filter(kind=Kind.ROSTER, published=True).exists()
     if not exists:
-        with_notes(study).update(enrolled=True)
+        with_data(study).update(enrolled=True)
     _touch(study.patients.all())
     describe_roster(study, exists=exists)
 

@@ -66,18 +66,22 @@ class Checks:
         reads = standing_reads(self.outcome).filter(
             protocol__version__gte=self.protocol.counts_from
         )
-        drawn = reads.filter(second_read=Verdict.SecondRead.RANDOM).values("item")
-        rows = reads.filter(item__in=drawn).exclude(replaced_by__kind=Verdict.Kind.READ)
-        first, pairs = {}, {}
-        for item, name, answer, at, reason in rows.order_by("id").values_list(
-            "item", "user__username", "answer", "at", "second_read"
+        drawn = reads.filter(second_read=Verdict.SecondRead.RANDOM).values("item__chart")
+        rows = reads.filter(item__chart__in=drawn).exclude(replaced_by__kind=Verdict.Kind.READ)
+        compared = [field.key for field in self.protocol.asked if field.kind != "text"]
+        first: dict[object, tuple[str, str, list[object]]] = {}
+        pairs = {}
+        for chart, key, item, name, answer, values, at, reason in rows.order_by("id").values_list(
+            *("item__chart", "item__copy_key", "item", "user__username", "answer"),
+            *("details__values", "at", "second_read"),
         ):
-            if item not in first and reason == Verdict.SecondRead.RANDOM:
-                first[item] = name, answer
-            elif item in first and name != first[item][0] and item not in pairs:
-                pairs[item] = Pair(
-                    timezone.localdate(at), (first[item][0], name), (first[item][1], answer)
-                )
+            passage, entered = (chart, key or item), list(map((values or {}).get, compared))
+            if passage not in first and reason == Verdict.SecondRead.RANDOM:
+                first[passage] = name, answer, entered
+            elif passage in first and name != first[passage][0] and passage not in pairs:
+                other, said, theirs = first[passage]
+                own = "other values" if answer == said and entered != theirs else answer
+                pairs[passage] = Pair(timezone.localdate(at), (other, name), (said, own))
         return list(pairs.values())
 
     @cached_property

@@ -59,7 +59,7 @@ class Option(NamedTuple):
 def measured_speeds(outcome: Outcome) -> dict[str, float]:
     """Those of the settings that the team's own work can give by now."""
     speeds = {"seconds_per_passage": seconds_per_passage(outcome)}
-    entries = outcome.time.filter(activity__in=Sample.Purpose.values)
+    entries = outcome.time.filter(activity__in=Sample.OF_PASSAGES)
     minutes = entries.aggregate(total=Sum("seconds", default=0))["total"] / 60
     if minutes >= _MINUTES_FOR_A_SPEED:
         signed = outcome.readings.values_list("user", "note", "note__words").distinct()

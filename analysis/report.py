@@ -15,6 +15,7 @@ from abstraction.protocols import changed_choices
 from abstraction.sample_progress import progress_of
 from analysis.drawing import charts
 from analysis.drawing.figure import Figure
+from analysis.phenotypes.overview import shown
 from analysis.progress import Progress
 from analysis.result import Result
 from screening.models import Shortcuts, TrainedModel
@@ -23,12 +24,6 @@ from studies import audit
 from studies.models import AuditEntry, Note, Outcome, User
 from studies.refusal import Refusal
 from studies.team import unblind
-
-
-def open_protocol(outcome: Outcome) -> Protocol:
-    if protocol := Protocol.of(outcome):
-        return protocol
-    raise Refusal(f"The review of '{outcome.name}' is not open yet.")
 
 
 def findings(result: Result) -> dict[str, Any]:
@@ -49,21 +44,36 @@ def write_report(
     reason: str = "",
     control: str = "",
 ) -> str:
-    study, protocol = outcome.study, open_protocol(outcome)
+    study, protocol = outcome.study, Protocol.of(outcome)
+    cohort = shown(outcome) if outcome.cohorts.exists() else None
+    if not (protocol or cohort):
+        raise Refusal(f"'{outcome.name}' has no open review and no cohort to report on.")
     if control and control not in study.arms:
         raise Refusal("The roster has no arm of that name.")
     if unblinded:
         unblind(study=study, what="report", reason=reason, by=by)
     audit.log(study, "exported", by=by, table="report", outcome=outcome.key, unblinded=unblinded)
-    result, progress = Result(protocol, unblinded=unblinded, control=control), Progress(protocol)
     hours = dict(outcome.time.values_list("activity").annotate(total=Sum("seconds") / 3600))
-    verdicts = Verdict.objects.filter(outcome=outcome)
-    context = findings(result) | {
+    context = {
         "study": study,
         "outcome": outcome,
+        "cohort": cohort,
+        "style": Path(finders.find("site.css") or "").read_text(encoding="utf-8"),
+        "samples": [progress_of(sample) for sample in outcome.samples.all()],
+        "hours": [(Activity(name).label, h, h * study.hourly_rate) for name, h in hours.items()],
+        "total": (sum(hours.values()), sum(hours.values()) * study.hourly_rate),
+    }
+    if protocol:
+        context |= _review(Result(protocol, unblinded=unblinded, control=control))
+    return render_to_string("report.html", context)
+
+
+def _review(result: Result) -> dict[str, Any]:
+    study, outcome, protocol = result.study, result.outcome, result.protocol
+    verdicts, progress = Verdict.objects.filter(outcome=outcome), Progress(protocol)
+    return findings(result) | {
         "protocol": protocol,
         "progress": progress,
-        "style": Path(finders.find("site.css") or "").read_text(encoding="utf-8"),
         "codebook": codebook_html(study, protocol),
         "versions": list(_versions(outcome)),
         "model": TrainedModel.objects.defer("content")
@@ -72,12 +82,6 @@ def write_report(
         "shortcuts": Shortcuts.summary_of(protocol.run),
         "flow": _flow(result, progress),
         "curves": charts.accuracy_curves(result.validation.curves) if result.validation else [],
-        "samples": [progress_of(sample) for sample in outcome.samples.all()],
-        "hours": [
-            (each.label, hours.get(each, 0), hours.get(each, 0) * study.hourly_rate)
-            for each in Activity
-        ],
-        "cost": progress.hours * study.hourly_rate,
         "verdicts": dict(verdicts.values_list("kind").annotate(Count("id"))),
         "readers": verdicts.filter(kind=Verdict.Kind.READ).values("user").distinct().count(),
         "masked": _masked_passages(protocol),
@@ -86,7 +90,6 @@ def write_report(
         .values_list("at", flat=True)
         .first(),
     }
-    return render_to_string("report.html", context)
 
 
 def _versions(outcome: Outcome) -> Iterator[tuple[Protocol, list[str]]]:

@@ -14,6 +14,8 @@ def plain(value: Any) -> Any:
         return asdict(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return {name: plain(each) for name, each in value._asdict().items()}
+    if isinstance(value, dict):
+        return {name: plain(each) for name, each in value.items()}
     return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 

@@ -80,6 +80,7 @@ _OUTCOME = {
     "measure": _YES_OR_NO,
     "exclusion_window": _DAYS,
     "wins": _TEXT,
+    "phenotype": _Shape("written as an [outcomes.phenotype] section", lambda v: type(v) is dict),
     "manual_hits_per_hour": _NUMBER,
     "drop": _TEXTS,
     "concepts": _Shape('like { wheeze = ["wheez*", "rhonchi"] }', _lists_by_name),

@@ -1,8 +1,17 @@
 from django.contrib.auth import views as auth
 from django.urls import URLPattern, URLResolver, include, path
 
-from abstraction.views import adjudication, outcomes, practice, review, samples, whole_charts
+from abstraction.views import (
+    adjudication,
+    outcomes,
+    patient_labels,
+    practice,
+    review,
+    samples,
+    whole_charts,
+)
 from analysis.views import (
+    cohort,
     dashboard,
     exports,
     planner,
@@ -36,6 +45,10 @@ outcome_pages = [
     path("samples/from/<int:job_id>/", samples.from_labels, name="sample-from-labels"),
     path("charts/", whole_charts.next_chart, name="charts"),
     path("charts/<uuid:lease_id>/", whole_charts.chart, name="chart"),
+    path("label/<uuid:lease_id>/", patient_labels.label, name="label"),
+    path("cohort/", cohort.cohort, name="cohort"),
+    path("cohort/settings/", cohort.settings, name="cohort-settings"),
+    path("cohort/patient/<slug:code>/", cohort.patient, name="cohort-patient"),
     path("validation/", validation.validation, name="validation"),
     path("validation/mistakes/", validation.mistakes, name="mistakes"),
     path("planner/", planner.planner, name="planner"),

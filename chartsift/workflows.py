@@ -13,6 +13,7 @@ from screening.models import Shortcuts
 from screening.runs import finished_run, run_to_continue, screen, unscreened
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
+from studies.importing.kinds.features import import_features
 from studies.importing.kinds.labels import import_labels
 from studies.importing.kinds.notes import import_notes
 from studies.importing.kinds.roster import import_roster
@@ -61,11 +62,8 @@ def _read_and_store(job: Job, path: Path) -> Work:
         if content in Import.FOR_AN_OUTCOME:
             store = import_scores if content == Import.Kind.SCORES else import_labels
             return (yield from store(source, extract, study.outcomes.get(key=options["outcome"])))
-        return (
-            yield from (import_roster if content == Import.Kind.ROSTER else import_codes)(
-                source, extract
-            )
-        )
+        importers = {"roster": import_roster, "codes": import_codes, "features": import_features}
+        return (yield from importers[content](source, extract))
 
 
 def _withdraw(job: Job) -> Work:
@@ -131,6 +129,15 @@ def _train(job: Job) -> Work:
     return train(job)
 
 
+def _phenotype(job: Job) -> Work:
+    from analysis.phenotypes import cohorts, controls, finding  # slow to load
+
+    outcome, method = job.study.outcomes.get(key=job.options["outcome"]), job.options["method"]
+    if method == cohorts.MATCH_CONTROLS:
+        return controls.match_controls(outcome=outcome, by=job.by)
+    return finding.find_cohort(outcome=outcome, method=method, by=job.by)
+
+
 def _open(job: Job) -> Work:
     outcome = job.study.outcomes.get(key=job.options["outcome"])
     protocol = Protocol.of(outcome)
@@ -154,6 +161,7 @@ HANDLERS: Handlers = {
     Job.Kind.IMPORT: _import,
     Job.Kind.SCREEN: _screen,
     Job.Kind.TRAIN: _train,
+    Job.Kind.PHENOTYPE: _phenotype,
     Job.Kind.OPEN: _open,
     Job.Kind.UPDATE: _update,
     Job.Kind.WITHDRAW: _withdraw,

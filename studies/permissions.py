@@ -56,7 +56,9 @@ class Access:
     def jobs(self) -> QuerySet[Job]:
         """Those that this person may watch and stop."""
         if self.objection(Action.MANAGE):
-            return self.study.jobs.filter(kind__in=(Job.Kind.TRAIN, Job.Kind.SCREEN))
+            return self.study.jobs.filter(
+                kind__in=(Job.Kind.TRAIN, Job.Kind.SCREEN, Job.Kind.PHENOTYPE)
+            )
         return self.study.jobs.all()
 
     def outcome(self, key: str) -> Outcome:

@@ -17,13 +17,14 @@ from abstraction.protocols import draft_protocol, fingerprint, start_opening
 from abstraction.sampling import draw_sample
 from abstraction.whole_charts import awaits, chart_of, sign_off, take_chart
 from analysis.exports.tables import Export, export_table
+from analysis.phenotypes.cohorts import start_phenotyping
 from chartsift.workflows import HANDLERS
 from screening.runs import start_screening
 from screening.text.passages import cut
 from studies.editing import save_study
 from studies.importing.uploads import start_import
 from studies.jobs import run_jobs
-from studies.models import Job, NoteText, Outcome, Study
+from studies.models import Job, NoteText, Outcome, Study, User
 from studies.refusal import Refusal
 from studies.team import add_member
 from studies.tokens import issue_token
@@ -138,6 +139,14 @@ class Trial:
     def draw(self, purpose, size, **design):
         design.setdefault("seed", self.outcome.samples.count())
         return draw_sample(outcome=self.outcome, purpose=purpose, size=size, by=None, **design)
+
+    def find_a_cohort(self):
+        """So that the tables of a cohort have rows: patients with a yes are its cases."""
+        self.change(phenotype={"mentions": {"said": "yes"}, "criteria": "case: said"})
+        for method in ("criteria", "match"):
+            self.finish(start_phenotyping(outcome=self.outcome, method=method, by=None))
+        patient, user = self.study.patients.first(), User.objects.first()
+        self.outcome.patient_verdicts.create(patient=patient, user=user, category="none")
 
     def resolve(self, answer, **fields):
         verdict = awaiting_decision(self.protocol)[0].verdict

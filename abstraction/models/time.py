@@ -11,6 +11,8 @@ class Activity(models.TextChoices):
     TRAINING = "training"
     VALIDATION = "validation"
     AUDIT = "audit"
+    LABELS = "labels"
+    CONFIRMATION = "confirmation"
 
 
 class Sitting(models.Model):

@@ -11,6 +11,7 @@ from abstraction.aids import surrounding_note
 from abstraction.blinding import blind_note
 from abstraction.ledger import Ledger
 from abstraction.models import Comment, Protocol, Verdict
+from abstraction.sample_progress import progress_of
 from abstraction.second_reads import waive_second_reads
 from abstraction.stopping import DISPUTED
 from abstraction.verdicts import RECENT
@@ -31,11 +32,14 @@ class DecisionForm(forms.Form):
 def unsure(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     outcome = access.outcome(key)
     protocol = Protocol.of(outcome)
-    if protocol is None:
-        return render(request, "review/not_open.html", {"outcome": outcome})
-    waiting, past = awaiting_decision(protocol), decided(protocol).select_related("verdict__user")
-    context = {
+    in_charts = {
         "outcome": outcome,
+        "in_charts": sum(progress_of(each).disputed for each in outcome.samples.all()),
+    }
+    if protocol is None:
+        return render(request, "review/unsure.html", in_charts)
+    waiting, past = awaiting_decision(protocol), decided(protocol).select_related("verdict__user")
+    context = in_charts | {
         "waiting": waiting,
         "disputed": sum(item.answer == DISPUTED for item in waiting),
         "lists": {

@@ -15,7 +15,7 @@ from abstraction.sampling import choices_for
 from abstraction.views.review import reading_context
 from abstraction.whole_charts import awaits, chart_of, may_sign, sign_off, take_chart
 from screening.text.passages import cut
-from studies.models import NoteText, Sample
+from studies.models import NoteText, Outcome, Sample
 from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
 
@@ -27,6 +27,18 @@ def _check_role(access: Access, *, decides: bool) -> None:
         raise PermissionDenied(objection)
 
 
+def own_lease(
+    request: HttpRequest, access: Access, outcome: Outcome, key: UUID
+) -> ChartLease | None:
+    lease = outcome.chart_leases.filter(pk=key, user=access.user).first()
+    if lease is None:
+        lost = " What you last sent was not saved." if request.method == "POST" else ""
+        messages.error(request, f"That chart is finished, or has gone to a colleague.{lost}")
+    else:
+        _check_role(access, decides=lease.decides)
+    return lease
+
+
 @study_page(Action.REVIEW)
 def next_chart(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     outcome, decides = access.outcome(key), "decide" in request.GET
@@ -34,19 +46,17 @@ def next_chart(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     lease = take_chart(outcome=outcome, by=access.user, decides=decides)
     if isinstance(lease, str):
         return render(request, "charts/none.html", {"outcome": outcome, "state": lease})
-    return redirect("chart", access.study.slug, key, lease.pk)
+    page = "label" if lease.member.sample.labels_patients else "chart"
+    return redirect(page, access.study.slug, key, lease.pk)
 
 
 @study_page(Action.REVIEW)
 def chart(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> HttpResponse:
     """Shows the note that is asked for, else the first that is not signed off."""
     outcome, study = access.outcome(key), access.study
-    lease = ChartLease.objects.filter(pk=lease_id, outcome=outcome, user=access.user).first()
-    if lease is None:
-        lost = " Your last sign-off was not saved." if request.method == "POST" else ""
-        messages.error(request, f"That chart is finished, or has gone to a colleague.{lost}")
+    lease = own_lease(request, access, outcome, lease_id)
+    if lease is None or lease.member.sample.labels_patients:
         return redirect("charts", study.slug, key)
-    _check_role(access, decides=lease.decides)
     notes, patient = chart_of(lease).notes, lease.patient
     token = (request.POST or request.GET).get("note")
     asked = next((note for note in notes if note_token(note.id) == token), None)
@@ -65,7 +75,7 @@ def chart(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
     shown = asked or next(iter(waiting), None)
     # The gold standard is read with no aid that could hide or favour any text.
     is_aided = shown and lease.member.sample.purpose == Sample.Purpose.TRAINING
-    news = news_in(study, patient, shown.id) if shown and is_aided else None
+    news = news_in(study, outcome, patient, shown.id) if shown and is_aided else None
     timeline = {each["note"]: each for each in news["timeline"]} if news else {}
     listed = [
         timeline.get(note_token(note.id), {})

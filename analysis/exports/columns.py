@@ -60,9 +60,9 @@ def dictionary(columns: Iterable[Column]) -> Sheet:
     )
 
 
-def unused_name(name: str, columns: Iterable[Column]) -> str:
+def unused_name(name: str, columns: Iterable[Column], mark: str = "_imported") -> str:
     """For a user's column whose name one of ours has."""
     taken = {column.name for column in columns}
     while name in taken:
-        name += "_imported"
+        name += mark
     return name

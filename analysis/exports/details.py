@@ -9,6 +9,12 @@ from analysis.exports.columns import Column, Sheet, unused_name
 from studies.details import EVENT_DATE, Field
 from studies.models import Outcome
 
+# By unblinding and by de-identifying.
+_ADDED_LATER = [
+    Column(name, "text", "")
+    for name in ("arm", "note_code", "event_day", "note_day", "service_day", "entered_day")
+]
+
 
 def with_details(
     columns: Sequence[Column], chosen: Sequence[Outcome], rows: Iterable[Sequence[Any]]
@@ -23,7 +29,7 @@ def with_details(
     columns = list(columns)
     for field in fields.values():
         kind: Any = "text" if field.kind == "choice" else field.kind
-        name = unused_name(field.key, columns)
+        name = unused_name(field.key, [*columns, *_ADDED_LATER], "_entered")
         columns.append(Column(name, kind, f"{field.label}, as entered", field.kind == "choice"))
     kinds, cells = [kind for _, kind in fields], {}
     stored = Details.objects.filter(verdict__outcome__in=chosen)

@@ -7,7 +7,7 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
-from analysis.exports import formats, inputs, mentions, notes, novelty, results, work
+from analysis.exports import formats, inputs, mentions, notes, novelty, phenotypes, results, work
 from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, dictionary, unused_name
 from analysis.exports.deidentified import deidentified
 from analysis.exports.redcap import for_redcap
@@ -34,6 +34,9 @@ TABLES = {
         Table("labels", "The imported labels.", inputs.labels),
         Table("samples", "The patients of each sample, with their weights.", inputs.samples),
         Table("readings", "The marks made in whole-chart reading.", inputs.readings),
+        Table("phenotypes", "Who is a case, by the latest method.", phenotypes.phenotypes),
+        Table("matches", "The cases and their matched controls.", phenotypes.matches),
+        Table("categories", "Reviewers' categories for whole patients.", phenotypes.categories),
         Table("audit", "Who changed, imported, exported or unblinded what.", work.audit),
     )
 }

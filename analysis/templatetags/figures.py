@@ -18,7 +18,9 @@ def duration(hours: float) -> str:
     return f"{hours:,.{int(hours < 100)}f} h"
 
 
-def _with_limits(estimate: Estimate | None, words: Callable[[float], str], unit: str = "") -> str:
+def _with_limits(estimate: Any, words: Callable[[float], str], unit: str = "") -> str:
+    if isinstance(estimate, dict):  # as it is stored
+        estimate = Estimate(**estimate)
     if not isinstance(estimate, Estimate):
         return ""
     if estimate.value is None:

@@ -24,15 +24,15 @@ class UnblindingForm(forms.Form):
 def result(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     outcome, study = access.outcome(key), access.study
     protocol, control = Protocol.of(outcome), request.POST.get("control", "")
-    if protocol is None:
-        return render(request, "review/not_open.html", {"outcome": outcome})
-    if kind := request.POST.get("report"):
+    if (kind := request.POST.get("report")) and (protocol or outcome.cohorts.exists()):
         by_arm = kind == "unblinded" and access.has_seen_arms
         known = control if by_arm and control in study.arms else ""
         html = write_report(outcome=outcome, by=access.user, unblinded=by_arm, control=known)
         name = f"{study.slug}-{key}-report{'-unblinded' * by_arm}-{timezone.localdate()}.html"
         saving = content_disposition_header(True, name) or ""
         return HttpResponse(html, headers={"Content-Disposition": saving})
+    if protocol is None:
+        return render(request, "review/not_open.html", {"outcome": outcome})
     form = UnblindingForm(request.POST if "reason" in request.POST else None)
     if form.is_valid():
         unblind(study=study, what="result", reason=form.cleaned_data["reason"], by=access.user)

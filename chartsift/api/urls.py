@@ -2,7 +2,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from abstraction import api as review
-from chartsift.api import exports, imports, jobs, outcomes, studies, validation
+from chartsift.api import exports, imports, jobs, outcomes, phenotypes, studies, validation
 
 outcome = [
     path("screen/", outcomes.Screen.as_view(), name="api-screen"),
@@ -12,6 +12,8 @@ outcome = [
     path("samples/", validation.Samples.as_view(), name="api-samples"),
     path("validation/", validation.Validation.as_view(), name="api-validation"),
     path("report/", validation.Report.as_view(), name="api-report"),
+    path("phenotype/", phenotypes.Phenotyping.as_view(), name="api-phenotype"),
+    path("enrol/", phenotypes.Enrol.as_view(), name="api-enrol"),
     path("next/", review.next_assignment, name="api-next"),
     path("recent/", review.recent, name="api-recent"),
     path("codebook/", review.codebook, name="api-codebook"),

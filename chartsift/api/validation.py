@@ -9,8 +9,8 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from abstraction import sampling
 from abstraction.sample_progress import progress_of
+from analysis.phenotypes.cohorts import draw_any_sample
 from analysis.power_request import PowerForm
 from analysis.report import write_report
 from analysis.summaries import validation_summary
@@ -26,7 +26,7 @@ class Draw(s.Serializer[Any]):
     size = s.IntegerField(min_value=1)
     stratified_by = s.ListField(child=s.CharField(), default=list)
     fixed = s.DictField(child=s.IntegerField(), default=dict, help_text="Patients, by stratum.")
-    readers = s.IntegerField(min_value=1, max_value=2, default=1)
+    readers = s.IntegerField(min_value=1, max_value=2, required=False)
     seed = s.IntegerField(min_value=0, max_value=2**31 - 1, default=new_seed)
 
 
@@ -59,7 +59,7 @@ class Samples(View):
         """Draws a sample."""
         access = self.access(Action.SCREEN)
         body = checked(Draw, request.data)
-        sample = sampling.draw_sample(outcome=access.outcome(key), by=access.user, **body)
+        sample = draw_any_sample(outcome=access.outcome(key), by=access.user, **body)
         return Response(Drawn(progress_of(sample)).data, status=201)
 
 

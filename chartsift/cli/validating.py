@@ -6,6 +6,7 @@ import click
 
 from abstraction import sampling
 from abstraction.sample_progress import progress_of
+from analysis.phenotypes.cohorts import draw_any_sample
 from chartsift.cli.finding import find_outcome, find_study, outcome_option
 from studies.models import Sample
 from studies.models.outcome import new_seed
@@ -19,7 +20,7 @@ from studies.refusal import Refusal
 @click.option("--size", type=click.IntRange(1), help="How many patients to draw.")
 @click.option("--by", "columns", multiple=True, help="Stratify by a roster column, or by score.")
 @click.option("--take", type=(str, int), multiple=True, metavar="STRATUM N", help="To oversample.")
-@click.option("--readers", type=click.IntRange(1, 2), default=1)
+@click.option("--readers", type=click.IntRange(1, 2), help="Default: 2 to label patients, else 1.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=new_seed)
 @click.option("--from-import", type=click.IntRange(1, 2**62), help="Validate on these labels.")
 def sample_command(
@@ -38,9 +39,7 @@ def sample_command(
             raise Refusal(f"The study has no import {from_import}.")
         sampling.adopt_labels(outcome=outcome, source=source, stratified_by=columns, by=None)
     elif design["size"]:
-        sampling.draw_sample(
-            outcome=outcome, stratified_by=columns, fixed=dict(take), by=None, **design
-        )
+        draw_any_sample(outcome=outcome, stratified_by=columns, fixed=dict(take), by=None, **design)
     for found in map(progress_of, outcome.samples.all()):
         click.echo(
             f"{found.sample.name}, seed {found.sample.seed}: {found.read} of {found.drawn} read."

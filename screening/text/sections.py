@@ -88,11 +88,14 @@ class Sections:
         )
 
     def at(self, position: int) -> Section:
-        return self._sections[bisect_right(self._starts, position) - 1]
+        return self._sections[self.number(position)]
+
+    def number(self, position: int) -> int:
+        return bisect_right(self._starts, position) - 1
 
     def surely_in(self, position: int) -> str:
         """The usual name, unless the heading had text beside it and that paragraph has ended."""
-        n = bisect_right(self._starts, position) - 1
+        n = self.number(position)
         if (start := self._inline[n]) is not None and (
             position - start > 3000 or _BLANK_LINE.search(self._text, start, position + 1)
         ):

@@ -1,7 +1,7 @@
 // One key for each control that has a data-key. While a dialog is open, only its own keys work,
 // except that a passage can be answered from its surrounding note.
 addEventListener("keydown", (event) => {
-  if (event.target.matches?.("input:not([type=checkbox]), textarea, select")) {
+  if (event.target.matches?.("input:not([type=checkbox], [type=radio]), textarea, select")) {
     if (["Enter", "Escape"].includes(event.key) && !event.isComposing) {
       event.preventDefault();
       event.target.blur();

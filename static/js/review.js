@@ -67,6 +67,8 @@ async function act(work) {
   } catch (error) {
     if (!(error instanceof Refused)) throw error;
     say(error.message, true);
+    // A new version may ask for other fields than this page has.
+    if (error.status === 409) await renewCodebook();
     // Its note was withdrawn from the study.
     if (error.status === 404 && work !== ask) setTimeout(() => act(ask));
   } finally {

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
-from studies.models import Note, Patient, Study
+from studies.models import FeatureRow, Note, Patient, Study
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -26,6 +26,12 @@ def unused_codes(study: Study) -> Iterator[str]:
 def with_notes(study: Study) -> QuerySet[Patient]:
     notes = Note.objects.filter(patient=OuterRef("pk"), source__published=True)
     return study.patients.filter(Exists(notes))
+
+
+def with_data(study: Study) -> QuerySet[Patient]:
+    """The cohort of a study that has no roster."""
+    counts = FeatureRow.objects.filter(patient=OuterRef("pk"), source__published=True)
+    return with_notes(study) | study.patients.filter(Exists(counts))
 
 
 def note_latest_date(study: Study) -> None:

@@ -111,6 +111,7 @@ FIELDS: dict[str, tuple[Field, ...]] = {
             usual_names="icd_code dx_code diagnosis_code procedure_code",
         ),
     ),
+    "features": (replace(PATIENT_ID, usual_names=f"{PATIENT_ID.usual_names} id"),),
     "labels": (
         Field("label", "Label, 1 or 0", required=True, usual_names="gold truth is_case"),
         replace(PATIENT_ID, required=False),

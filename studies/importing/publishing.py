@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef
 from studies import audit
 from studies.batches import batched
 from studies.importing.extract import Extract
-from studies.models import Code, Import, Label, Note, RosterChange, Study
+from studies.models import Code, FeatureRow, Import, Label, Note, RosterChange, Study
 
 
 class Checked(Exception):
@@ -35,7 +35,7 @@ def remarks_on(counts: Mapping[str, int], words: Mapping[str, str]) -> list[str]
 def discard_unpublished(study: Study) -> None:
     """Removes what a refused, cancelled, killed or withdrawn import left behind."""
     for source in study.imports.filter(published=False):
-        for model in (Label, Code, Note):
+        for model in (Label, Code, FeatureRow, Note):
             while ids := list(
                 model._default_manager.filter(source=source).values_list("id", flat=True)[:20_000]
             ):
@@ -44,7 +44,7 @@ def discard_unpublished(study: Study) -> None:
         with transaction.atomic():
             source.delete()
             unused = study.patients.filter(enrolled=False)
-            for model in (Label, Code, Note):
+            for model in (Label, Code, FeatureRow, Note):
                 unused = unused.filter(
                     ~Exists(model._default_manager.filter(patient=OuterRef("pk")))
                 )

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 
 from studies.importing import limits
@@ -13,7 +13,7 @@ from studies.importing.tables import Table
 from studies.refusal import Refusal
 
 # How R, SQL, SAS and Excel write a missing value.
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "nan", "nat", ".", "\\n"}
+MISSING = {"", "na", "n/a", "#n/a", "null", "none", "nan", "nat", ".", "\\n"}
 _NO_ID = ("NULL", "#N/A", "\\N")
 # What database clients and reports print around a table.
 _FURNITURE = re.compile(
@@ -72,7 +72,7 @@ class Records:
             for position, words in self.columns.left_out.items():
                 value = cells[position].strip().casefold()
                 is_a_status = "status" in headings[position].casefold()
-                if value == "deleted" if is_a_status else value not in ("0", "false", *_MISSING):
+                if value == "deleted" if is_a_status else value not in ("0", "false", *MISSING):
                     self.remarks[words] += 1
                     break
             else:
@@ -115,7 +115,7 @@ class Record:
         cell = ""
         for position in self.source.positions.get(field, ()):
             if (cell := self._cells[position]) and (
-                len(cell) > 4 or cell.strip().casefold() not in _MISSING
+                len(cell) > 4 or cell.strip().casefold() not in MISSING
             ):
                 break
         # PostgreSQL cannot store NUL. A space keeps the offsets and the word boundary.
@@ -129,7 +129,11 @@ class Record:
         return " ".join(self.text(field).split())
 
     def given(self, field: str) -> bool:
-        return self.value(field).casefold() not in _MISSING
+        return self.value(field).casefold() not in MISSING
+
+    def cells(self, others: Iterable[str]) -> list[str]:
+        """Of these other columns, as written."""
+        return list(map(self._cells.__getitem__, map(self.source.others.__getitem__, others)))
 
     def others(self) -> dict[str, str]:
         cells = self._cells
@@ -162,7 +166,7 @@ class Record:
 
     def optional_date(self, field: str) -> date | None:
         value = self.value(field)
-        if len(value) <= 4 and value.casefold() in _MISSING:
+        if len(value) <= 4 and value.casefold() in MISSING:
             return None
         try:
             return self.source.dates[field].read(value)

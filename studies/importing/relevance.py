@@ -11,6 +11,7 @@ _NAMED_FOR = {
     "roster": r"roster|cohort|patients|participants|person\b",
     "notes": r"note",
     "codes": r"codes|diagnos|condition|procedure",
+    "features": r"feature",
     "labels": r"label",
     "scores": r"score",
 }
@@ -22,7 +23,7 @@ def is_something_else(part: Records, wanted: str, widths: set[int]) -> bool:
     others = [content for content in _NAMED_FOR if content != wanted]
     if wanted == "roster" and not table.layout:
         # Any table with a patient id would pass for a roster.
-        fits = [c for c in others if not map_columns(table, c, {}).problems]
+        fits = [c for c in others if c != "features" and not map_columns(table, c, {}).problems]
         if fits and (fits != ["labels"] or len(part.positions) == 1):
             return True
     if not part.columns.problems or "text" in part.positions:

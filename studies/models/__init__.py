@@ -1,5 +1,6 @@
 from studies.models.audit import AppendOnly, AuditEntry
 from studies.models.code import Code
+from studies.models.features import FeatureRow
 from studies.models.imports import Import, RosterChange
 from studies.models.job import Job
 from studies.models.label import Label
@@ -7,7 +8,7 @@ from studies.models.membership import Membership, Role
 from studies.models.note import Note, NoteText
 from studies.models.outcome import Choices, Outcome
 from studies.models.patient import Patient
-from studies.models.sample import Reading, Sample, SampledPatient
+from studies.models.sample import PatientVerdict, Reading, Sample, SampledPatient
 from studies.models.study import Study
 from studies.models.user import Token, User
 
@@ -16,6 +17,7 @@ __all__ = [
     "AuditEntry",
     "Choices",
     "Code",
+    "FeatureRow",
     "Import",
     "Job",
     "Label",
@@ -24,6 +26,7 @@ __all__ = [
     "NoteText",
     "Outcome",
     "Patient",
+    "PatientVerdict",
     "Reading",
     "Role",
     "RosterChange",

@@ -14,6 +14,7 @@ class Import(models.Model):
         ROSTER = "roster"
         NOTES = "notes"
         CODES = "codes"
+        FEATURES = "features"
         LABELS = "labels"
         SCORES = "scores"
 
@@ -28,7 +29,8 @@ class Import(models.Model):
     published = models.BooleanField(default=False)
     # The columns that the user chose, by the signature of each table.
     choices = models.JSONField(default=dict)
-    # The notes' other columns, and those of them that some notes lack or that rows disagree on.
+    # The features, or the notes' other columns, and
+    # those of them that some notes lack or that rows disagree on.
     columns = models.JSONField(default=list)
     unreliable_columns = models.JSONField(default=list)
     # For labels: the outcome's window and eligible notes at the time.

@@ -12,6 +12,7 @@ class Job(models.Model):
         IMPORT = "import", "Importing"
         SCREEN = "screen", "Screening"
         TRAIN = "train", "Training"
+        PHENOTYPE = "phenotype", "Finding the cohort"
         OPEN = "open", "Opening the review"
         WITHDRAW = "withdraw", "Withdrawing an import"
         UPDATE = "update", "Bringing the review up to date"

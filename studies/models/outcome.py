@@ -104,7 +104,8 @@ class Choices(models.Model):
 
     @property
     def merges_copies(self) -> bool:
-        return self.copies and self.stop != self.Stop.ALL
+        """Not where a later copy could count for more than the first: by date, or by period."""
+        return self.copies and self.stop in ("first", "any") and self.exclusion_start is None
 
     @property
     def second_share(self) -> float:
@@ -162,6 +163,8 @@ class Outcome(Choices):
     study = models.ForeignKey(Study, models.CASCADE, related_name="outcomes")
     key = models.SlugField()
     name = models.CharField(max_length=200)
+    # As `screening.phenotype.Phenotype` describes it.
+    phenotype = models.JSONField(default=dict, blank=True)
     # A measure's hits and exclusions closed in an hour without NLP, if the team knows it.
     manual_hits_per_hour = models.FloatField(
         null=True, blank=True, validators=[MinValueValidator(0.001), MaxValueValidator(10**4)]
@@ -173,4 +176,4 @@ class Outcome(Choices):
 
     def settings(self) -> list[str]:
         """The names of all that a user sets."""
-        return ["name", "manual_hits_per_hour", *self.choices()]
+        return ["name", "manual_hits_per_hour", "phenotype", *self.choices()]

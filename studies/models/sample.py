@@ -16,6 +16,12 @@ class Sample(models.Model):
         TRAINING = "training"
         VALIDATION = "validation"
         AUDIT = "audit"
+        LABELS = "labels"
+        CONFIRMATION = "confirmation"
+
+    # In these a reviewer gives the patient a category. In the others, a reader marks passages.
+    OF_PATIENTS = ("labels", "confirmation")
+    OF_PASSAGES = ("training", "validation", "audit")
 
     outcome = models.ForeignKey(Outcome, models.CASCADE, related_name="samples")
     purpose = models.CharField(max_length=20, choices=Purpose)
@@ -31,6 +37,10 @@ class Sample(models.Model):
 
     class Meta:
         ordering = ["id"]
+
+    @property
+    def labels_patients(self) -> bool:
+        return self.purpose in self.OF_PATIENTS
 
     @property
     def name(self) -> str:
@@ -60,5 +70,17 @@ class Reading(AppendOnly):
     # The passages that record the event, each as [start, end].
     marks = models.JSONField()
     # Whether it settles a disagreement between two readers.
+    decides = models.BooleanField(default=False)
+    at = models.DateTimeField(default=timezone.now)
+
+
+class PatientVerdict(AppendOnly):
+    """A reviewer's category for a whole patient. Their later one takes its place."""
+
+    outcome = models.ForeignKey(Outcome, models.PROTECT, related_name="patient_verdicts")
+    patient = models.ForeignKey(Patient, models.PROTECT, related_name="+")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    category = models.CharField(max_length=50)
+    onset_date = models.DateField(null=True)
     decides = models.BooleanField(default=False)
     at = models.DateTimeField(default=timezone.now)

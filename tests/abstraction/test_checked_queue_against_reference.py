@@ -103,7 +103,7 @@ class CheckedReview(RuleBasedStateMachine):
         if assignment:
             text = assignment["text"] = " ".join(assignment["text"].split())
             if assignment["id"] != held.get("id") and not is_undone:
-                assert self.matters(text)
+                assert self.matters(text) or (len(self.reads[text]) == 1 and not self.firm(text))
                 assert who not in self.reads[text]
                 assert all(answer != "unsure" for answer, _ in self.reads[text].values())
                 assert text not in [each["text"] for each in self.holding.values()]

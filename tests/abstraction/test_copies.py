@@ -102,3 +102,21 @@ def test_only_a_training_chart_shows_what_is_new(trial, purpose, is_aided):
     trial.draw(purpose, 1)
     page = ann.browser.get("/studies/trial/outcomes/goc/charts/", follow=True)
     assert ("timeline" in page.context["shown"]) == is_aided
+
+
+def test_a_repeated_value_is_read_again_where_the_latest_decides():
+    trial = Trial(stop="last", terms=["BP"])
+    trial.start(("p", 1, "BP 128 yes"), ("p", 10, "BP 158 yes"), ("p", 20, "BP 128 yes"))
+    trial.member("ann").read_all()
+    assert trial.result("p") == ("event", day(20))
+
+
+def test_the_timeline_leaves_out_ineligible_notes_and_those_after_the_window():
+    trial = Trial(eligible={"note_type": ["Progress"]})
+    trial.roster("p")
+    rows = [(-9, "Progress"), (1, "Research"), (2, "Progress"), (200, "Progress")]
+    notes = [["p", day(n), kind, f"hospice {n}"] for n, kind in rows]
+    trial.load("notes", [["patient_id", "note_date", "note_type", "text"], *notes])
+    trial.open()
+    ann = trial.member("ann")
+    assert [each["study_day"] for each in ann.note(ann.take())["timeline"]] == [-9, 2]

@@ -55,7 +55,7 @@ def test_an_entered_date_becomes_the_event_date_and_leaves_later_notes_open():
     entered = {"event_date": day(2), "setting": "CLINIC", "minutes": "7.5", "note_id": "=x"}
     ann.answer(later, "yes", fields=entered)
     row = trial.row("p")
-    names = ("event_date", "days_to_event", "note_id", "setting", "minutes", "note_id_imported")
+    names = ("event_date", "days_to_event", "note_id", "setting", "minutes", "note_id_entered")
     assert [row[name] for name in names] == [day(2), "2", "N2", "clinic", "7.5", "'=x"]
     assert "=x" not in str(trial.export("verdicts", deidentified=True))
     assert trial.export("outcomes", redcap=True)[0]["goc_setting"] == "clinic"

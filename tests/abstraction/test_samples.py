@@ -166,3 +166,13 @@ def test_time_on_a_chart_counts_towards_its_samples_purpose(wait):
     assert [(row["activity"], row["seconds"]) for row in trial.export("hours")] == [
         ("training", "10.0")
     ]
+
+
+def test_a_patients_label_settles_only_what_counted_when_it_was_imported():
+    trial = cohort(patients=2)
+    sample = trial.draw("validation", 2)
+    trial.load("labels", [["patient_id", "label"], ["pat000", 1], ["pat001", 0]])
+    assert progress_of(sample).read == 2
+    for last_day, read in ((50, 0), (10, 1)):
+        trial.change(window_end=last_day)
+        assert progress_of(trial.outcome.samples.get()).read == read

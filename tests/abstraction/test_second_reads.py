@@ -2,7 +2,6 @@ import pytest
 
 from abstraction.models import TimeEntry
 from analysis.checking import Checks
-from studies.refusal import Refusal
 from studies.team import remove_member
 from tests.cast import Trial, day
 
@@ -84,8 +83,6 @@ def test_a_disagreement_is_decided_with_a_reason():
     for _ in range(2):
         browser.post(address, {"answer": "yes", "reason": "It is a talk"})
     assert [row["counts"] for row in trial.export("verdicts")] == ["0", "0", "1"]
-    with pytest.raises((Refusal, IndexError)):
-        trial.resolve("no")
 
 
 def test_the_dashboard_points_out_drift_fast_verdicts_and_long_days():
@@ -109,3 +106,29 @@ def test_the_dashboard_points_out_drift_fast_verdicts_and_long_days():
         text = browser.get(PAGES + page).text
         for words in ("agreed on 50% of the latest 30", "bob gave 60 of 60", "ann read for over 3"):
             assert words in text
+
+
+def test_two_unconfirmed_yeses_do_not_confirm_each_other():
+    trial, ann, bob = team([("p", 1, "hospice a"), ("p", 1, "hospice b")], confirm_events=True)
+    for person, held in [(ann, ann.take()), (bob, bob.take())]:
+        person.answer(held, "yes")
+    assert trial.result("p") == ("incomplete", "second_read")
+
+
+def test_a_passage_of_the_random_share_is_read_twice_even_once_it_is_closed():
+    trial, ann, bob = team(
+        [("p", 1, "hospice"), ("p", 2, "hospice yes")], stop="any", double_review=1
+    )
+    assert len(ann.read_all()) == len(bob.read_all()) == len(Checks(trial.protocol).pairs) == 2
+
+
+def test_a_new_required_field_does_not_let_an_overruled_no_stand():
+    trial, ann, bob = team([("p", 1, "hospice")], confirm_events=True)
+    ann.read_all(lambda text: "yes"), bob.read_all()
+    trial.resolve("yes")
+    trial.change(fields=["Minutes: number"])
+    trial.open()
+    assert trial.result("p") == ("incomplete", "unread")
+    for person in (ann, bob):
+        person.answer(person.take(), "yes", fields={"minutes": 5})
+    assert trial.result("p") == ("event", day(1))

@@ -20,6 +20,7 @@ def read(trial):
         [["patient_id", "code_date", "system", "code"], ["00123", day(2), "ICD-9", "043.10"]],
     )
     trial.load("labels", [["note_id", "label"], ["N1", 1]])
+    trial.find_a_cohort()
     return trial
 
 

@@ -45,6 +45,7 @@ def read(trial):
     trial.resolve("yes")
     trial.draw("training", 4)
     ann.read_charts()
+    trial.find_a_cohort()
     return trial
 
 

@@ -119,3 +119,12 @@ def test_the_power_page_answers_at_the_edges(trial, query):
     response = trial.member("ann").browser.get(f"/power/?{query}")
     assert "Detectable increase" in response.content.decode()
     assert "nan" not in re.sub(r"base64,\S+", "", response.content.decode())
+
+
+def test_an_audit_says_nothing_once_the_protocol_was_changed_to_catch_its_misses(reviewed):
+    reviewed.draw("audit", 40)
+    reviewed.member("bob").read_charts()
+    reviewed.change(threshold=0.3)
+    reviewed.open()
+    (overall,) = Result(reviewed.protocol, unblinded=False).misses
+    assert "has changed since" in overall.sensitivity.reason

@@ -30,7 +30,7 @@ def fine_tune(
 ) -> Generator[Step, None, tuple[Classifier, dict[str, Any]]]:
     """Learns from three fifths of the patients, stops by one fifth and reports on the last.
 
-    Then it starts again, and learns from all of them for as many passes as were best.
+    Then it starts again, and learns from all of them for as long as was best.
     """
     learning, stopping, testing = evaluation.three_ways(examples)
     learning, stopping = _thinned(learning, seed), _thinned(stopping, seed)
@@ -56,12 +56,11 @@ def fine_tune(
     report = evaluation.held_out_report(testing, given) | {"passes": best_pass}
     del model, weights
 
-    model = _seeded(fresh, seed)
-    for _, steps in zip(
-        range(best_pass), _passes(model, _thinned(examples, seed), planned, seed), strict=False
-    ):
+    # As much learning as the best pass had, with a rate that falls all the way to nothing.
+    model, final = _seeded(fresh, seed), round(best_pass * (2 - best_pass / planned))
+    for steps in _passes(model, _thinned(examples, seed), final, seed):
         for done in steps:
-            yield "learning from all the labels", done * planned / best_pass
+            yield "learning from all the labels", done
     return model, report
 
 

@@ -15,6 +15,7 @@ from studies.models import Import, Label, Outcome
 from studies.wording import count
 
 _WORDS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+_REMARKS = {"repeated": "Already known", "blank": "Patients with no label, left out"}
 _SUBJECT = ("patient", "note", "start", "end")
 
 Subject = tuple[int, int | None, int | None, int | None]
@@ -54,6 +55,9 @@ def import_labels(source: Import, extract: Extract, outcome: Outcome) -> Work:
         return (owner, note, None, None) if whole else (owner, note, *record.span(length))
 
     def parse(record: Record) -> tuple[object, ...] | None:
+        if not (record.given("label") or record.value("note_id")):
+            counts["blank"] += 1  # a table of all patients, of whom only some were reviewed
+            return None
         subject, value, onset = (
             subject_of(record),
             read_label(record),
@@ -80,6 +84,4 @@ def import_labels(source: Import, extract: Extract, outcome: Outcome) -> Work:
     with transaction.atomic():
         source.scope = outcome.scope()
         source.save(update_fields=["scope"])
-        return publish(
-            source, extract, counts, lines + remarks_on(counts, {"repeated": "Already known"})
-        )
+        return publish(source, extract, counts, lines + remarks_on(counts, _REMARKS))

@@ -1,0 +1,105 @@
+"""The tables of a cohort: its patients, their labels, and the matched controls."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from analysis.exports import columns as c
+from analysis.exports.columns import Column, Sheet
+from studies.models import Outcome, PatientVerdict, Study
+
+if TYPE_CHECKING:
+    from analysis.models import Cohort
+
+# The cohort's modules are imported where they are used, so that other exports need no NumPy.
+
+ONSET = Column("onset_date", "date", "The earliest date on which the criteria were met")
+IS_CASE = Column("is_case", "integer", "1 or 0; empty if it is not known")
+
+
+def _cohorts(chosen: Sequence[Outcome]) -> Iterator["Cohort"]:
+    from analysis.phenotypes.cohorts import latest_cohort
+
+    return filter(None, map(latest_cohort, chosen))
+
+
+def phenotypes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    columns = [
+        *(c.PATIENT_ID, c.OUTCOME),
+        Column("probability", "number", "The model's; 1 or 0 by criteria; empty if not scored"),
+        *(IS_CASE, ONSET),
+        Column("basis", "text", "Why the patient has this result", coded=True),
+        Column("method", "text", "What found the cases", coded=True),
+        c.PATIENT_CODE,
+    ]
+    return Sheet(columns, (row for cohort in _cohorts(chosen) for row in _patients(study, cohort)))
+
+
+def _patients(study: Study, cohort: "Cohort") -> Iterator[tuple[Any, ...]]:
+    from analysis.phenotypes.cohorts import Basis, patients_of
+    from analysis.phenotypes.features import as_day
+
+    found = {row[0]: row[1:] for row in patients_of(cohort).tolist()}
+    names = {each.value: each.name.lower() for each in Basis}
+    answers = {Basis.CASE: 1, Basis.NOT_A_CASE: 0, Basis.NOT_A_CANDIDATE: 0}
+    cohort_now = study.patients.filter(enrolled=True).values_list("external_id", "id", "code")
+    for patient_id, pk, code in sorted(cohort_now):
+        basis, chance, onset = found.get(pk, (None, math.nan, 0))
+        result = None if math.isnan(chance) else chance, answers.get(basis), as_day(onset)
+        yield (
+            patient_id,
+            cohort.outcome.key,
+            *result,
+            names.get(basis, "joined_since"),
+            cohort.method,
+            code,
+        )
+
+
+def matched_rows(cohort: "Cohort") -> Iterator[tuple[int, int, int, float | None, float]]:
+    """Each case and then its controls: the set, its case, the patient, the distance, the weight."""
+    import numpy as np
+
+    from analysis.phenotypes.cohorts import MATCH, Basis, having
+
+    controls = defaultdict(list)
+    for case, control, distance in np.frombuffer(cohort.matches, MATCH).tolist():
+        controls[case].append((control, distance))
+    for number, case in enumerate(having(cohort, Basis.CASE), 1):
+        yield number, case, case, None, float(bool(controls[case]))
+        for control, distance in controls[case]:
+            yield number, case, control, distance, 1 / len(controls[case])
+
+
+def matches(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    columns = [
+        *(c.PATIENT_ID, c.OUTCOME),
+        Column("matched_set", "integer", "The same for a case and its controls"),
+        IS_CASE,
+        Column("distance", "number", "From the case, on the standardised columns"),
+        Column("weight", "number", "A set's controls add up to 1; 0 for a case with none"),
+        c.PATIENT_CODE,
+    ]
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        names = {row[0]: row[1:] for row in study.patients.values_list("id", "external_id", "code")}
+        for cohort in (each for each in _cohorts(chosen) if each.matching):
+            for number, case, pk, *rest in matched_rows(cohort):
+                yield names[pk][0], cohort.outcome.key, number, int(pk == case), *rest, names[pk][1]
+
+    return Sheet(columns, rows())
+
+
+def categories(study: Study, chosen: Sequence[Outcome]) -> Sheet:
+    sources = {
+        "id": Column("verdict_id", "integer", "A person's later verdict replaces their earlier"),
+        "patient__external_id": c.PATIENT_ID,
+        "outcome__key": c.OUTCOME,
+        "user__username": c.USER,
+        "category": Column("category", "text", "The reviewer's category", coded=True),
+        "onset_date": Column("onset_date", "date", "The reviewer's onset date"),
+        "decides": Column("decides", "integer", "1 if it settles a disagreement"),
+    }
+    found = PatientVerdict.objects.filter(outcome__in=chosen).order_by("id").values_list(*sources)
+    return Sheet(list(sources.values()), ((*row, int(decides)) for *row, decides in found))

@@ -1,0 +1,129 @@
+"""What an outcome says about finding a cohort: its features, candidates, criteria and matching."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from screening.criteria.parsing import Criteria, parse
+from screening.text.rules import RuleSet
+from studies.importing.fields import column_key, squeezed
+
+# Worked out from every patient's notes and codes.
+UTILISATION, FIRST_VISIT, LAST_VISIT = BUILT_IN = ("utilisation", "first_visit", "last_visit")
+MOST_FEATURES, MOST_CONTROLS = 1000, 50
+_NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
+
+
+def plain_code(code: str) -> str:
+    return re.sub(r"[\s.*]", "", code).upper()
+
+
+@dataclass(frozen=True)
+class Phenotype:
+    # By name: a query, and lists like "ICD-9-CM: 430, 437.3; CPT: 61700".
+    mentions: Mapping[str, str] = field(default_factory=dict)
+    codes: Mapping[str, str] = field(default_factory=dict)
+    # Roster columns to use as features.
+    columns: list[str] = field(default_factory=list)
+    # Each step is an expression of the criteria.
+    candidates: list[str] = field(default_factory=list)
+    criteria: str = ""
+    categories: list[str] = field(
+        default_factory=lambda: ["definite", "possible", "none", "unknown"]
+    )
+    cases: list[str] = field(default_factory=lambda: ["definite"])
+    specificity: float = 0.95
+    # The feature that stands for "codes alone".
+    main_code: str = ""
+    # A control has none of these features.
+    related: list[str] = field(default_factory=list)
+    controls: int = 10
+    exact: list[str] = field(default_factory=list)
+    # Each with its caliper.
+    near: Mapping[str, float] = field(default_factory=dict)
+    attested: str = ""
+
+    @cached_property
+    def prefixes(self) -> dict[str, list[tuple[str, tuple[str, ...]]]]:
+        """For each code system, each feature's prefixes."""
+        found: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
+        for name, lists in self.codes.items():
+            for each in filter(str.strip, lists.split(";")):
+                system, _, listed = each.rpartition(":")
+                codes = tuple(filter(None, map(plain_code, listed.split(","))))
+                if not (squeezed(system) and codes and all(map(str.isalnum, codes))):
+                    raise ValueError(f"Write the codes of '{name}' like this: ICD-9-CM: 430, 437.3")
+                found.setdefault(squeezed(system), []).append((name, codes))
+        return found
+
+    @property
+    def defined(self) -> list[str]:
+        return [*self.codes, *self.mentions]
+
+    @cached_property
+    def steps(self) -> list[Criteria]:
+        return [parse(f"candidate_step: {each}", self.defined) for each in self.candidates]
+
+    @cached_property
+    def rule(self) -> Criteria | None:
+        return parse(self.criteria, self.defined) if self.criteria.strip() else None
+
+    @property
+    def related_features(self) -> list[str]:
+        """By default, those that the candidates are found by, or else all that are defined."""
+        by_steps = sorted({name for step in self.steps for name in step.features})
+        return self.related or by_steps or self.defined
+
+
+def _has_shape(value: Any, usual: Any, name: str) -> bool:
+    if isinstance(usual, dict):
+        kinds = (int, float) if name == "near" else (str,)
+        return isinstance(value, dict) and all(type(each) in kinds for each in value.values())
+    if isinstance(usual, list):
+        return isinstance(value, list) and all(isinstance(each, str) for each in value)
+    return type(value) is type(usual) and "\0" not in str(value)
+
+
+def tidy_phenotype(given: Mapping[str, Any], concepts: Mapping[str, Any]) -> dict[str, Any]:
+    """Checks the settings, and leaves out the usual ones. A mistake is a ValueError."""
+    usual = {each.name: getattr(Phenotype(), each.name) for each in fields(Phenotype)}
+    tidy = dict(given)
+    for name, value in given.items():
+        if name not in usual:
+            raise ValueError(f"Unknown key '{name}'. The keys are: {', '.join(usual)}.")
+        if not _has_shape(value, usual[name], name):
+            raise ValueError(f"'{name}' is not of the right kind. See the manual's example.")
+        if name in ("mentions", "codes", "near"):
+            tidy[name] = {column_key(key): each for key, each in value.items()}
+        elif name in ("columns", "related", "exact"):
+            tidy[name] = list(dict.fromkeys(map(column_key, value)))
+        elif name in ("categories", "cases"):
+            tidy[name] = list(dict.fromkeys(" ".join(each.lower().split())[:50] for each in value))
+        elif name in ("main_code", "attested"):
+            tidy[name] = column_key(value)
+    _check(Phenotype(**tidy), concepts)
+    return {name: value for name, value in tidy.items() if value != usual[name]}
+
+
+def _check(it: Phenotype, concepts: Mapping[str, Any]) -> None:
+    names = [*it.defined, *it.columns, *BUILT_IN]
+    if len(set(names)) < len(names) or len(names) > MOST_FEATURES:
+        raise ValueError(f"Give at most {MOST_FEATURES:,} features, each with a name of its own.")
+    if not all(map(_NAME.fullmatch, it.defined)):
+        raise ValueError("A feature's name is a letter, and then letters, digits or _.")
+    if not (it.cases and set(it.cases) < set(it.categories) and all(it.categories)):
+        raise ValueError("The cases are some of the categories, and not all of them.")
+    if not 0 < it.specificity < 1:
+        raise ValueError("The specificity is a proportion under 1, such as 0.95.")
+    if not 1 <= it.controls <= MOST_CONTROLS or not all(each >= 0 for each in it.near.values()):
+        raise ValueError(f"Match 1 to {MOST_CONTROLS} controls, within calipers of 0 or more.")
+    RuleSet(it.mentions.values(), concepts)
+    _ = it.prefixes
+    for part in ("steps", "rule"):
+        try:
+            getattr(it, part)
+        except ValueError as error:
+            words = str(error) if part == "rule" else str(error).partition(": ")[2]
+            raise ValueError(f"{'Criteria' if part == 'rule' else 'Candidates'}: {words}") from None
