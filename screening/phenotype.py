@@ -101,6 +101,8 @@ def tidy_phenotype(given: Mapping[str, Any], concepts: Mapping[str, Any]) -> dic
             tidy[name] = list(dict.fromkeys(map(column_key, value)))
         elif name in ("categories", "cases"):
             tidy[name] = list(dict.fromkeys(" ".join(each.lower().split())[:50] for each in value))
+        elif name == "criteria":
+            tidy[name] = value.replace("\r", "").strip()
         elif name in ("main_code", "attested"):
             tidy[name] = column_key(value)
     _check(Phenotype(**tidy), concepts)

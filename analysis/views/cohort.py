@@ -98,9 +98,7 @@ def settings(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     form = SettingsForm(request.POST or None, initial=vars(Phenotype(**outcome.phenotype)))
     if form.is_valid():
         with errors_shown_in(form):
-            outcome.phenotype = form.cleaned_data | {
-                "criteria": form.cleaned_data["criteria"].replace("\r", "")
-            }
+            outcome.phenotype = form.cleaned_data
             save_outcome(outcome=outcome, by=access.user)
             return redirect("cohort", access.study.slug, key)
     return render(request, "cohort/settings.html", {"outcome": outcome, "form": form})

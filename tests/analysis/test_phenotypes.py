@@ -244,3 +244,16 @@ def test_a_bad_count_names_its_row_and_column(trial, cell, message):
 def test_a_mistake_in_the_settings_is_named(settings, message):
     with pytest.raises(ValidationError, match=message):
         study(**settings)
+
+
+def test_saving_the_settings_as_they_are_shown_changes_nothing(trial):
+    trial.study, outcomes = apply_study_file(path=EXAMPLE / "study.toml", by=None)[0], {}
+    browser = trial.member("ada", "admin").browser
+    for outcome in trial.study.outcomes.all():
+        address = f"/studies/cohorts/outcomes/{outcome.key}/cohort/settings/"
+        shown = {field.name: field.value() for field in browser.get(address).context["form"]}
+        saved = browser.post(address, shown)
+        assert saved.status_code == 302, saved.context["form"].errors
+        assert browser.get(saved.url).status_code == 200
+        outcomes[outcome.key] = outcome.phenotype
+    assert dict(trial.study.outcomes.values_list("key", "phenotype")) == outcomes
