@@ -62,7 +62,8 @@ def matched(product, name, settings, roster, cases):
     found = timed(product, "phenotype", "s", "--method", "criteria")[0]
     seconds, megabytes = timed(product, "match", "s")
     print(
-        f"{name}: import {imported:.0f} s, cases {found:.0f} s, match {seconds:.0f} s ({megabytes:.0f} MB)"
+        f"{name}: import {imported:.0f} s, cases {found:.0f} s, "
+        f"match {seconds:.0f} s ({megabytes:.0f} MB)"
     )
     print(table_in_report(product, " matched controls</h2>"))
 

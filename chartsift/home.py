@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 
 # These get emptied, so no folder of the user's own may be taken for one of them.
 UPLOADS, SCRATCH, DEMO = "chartsift-uploads", "chartsift-scratch", "chartsift-demo"
+BEFORE_UPGRADE = "before-upgrade.sqlite3"
 
 
 def home_path() -> Path:

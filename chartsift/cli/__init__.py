@@ -31,6 +31,8 @@ COMMANDS = {
     "enrol": ("phenotyping", "Make a cohort the roster of a new study."),
     "export": ("exporting", "Write a table to a file."),
     "report": ("validating", "Write the report."),
+    "backup": ("recovery", "Write everything to one file, while people work."),
+    "restore": ("recovery", "Load a backup into an empty installation."),
     "power": ("power", "Power and sample size under misclassification."),
 }
 
@@ -49,7 +51,7 @@ class _Commands(click.Group):
         if cmd_name == "power":  # which needs no database
             settings.configure(USE_I18N=False)
         elif cmd_name != "demo":  # which first moves to a folder of its own
-            start()
+            start(migrate=cmd_name != "restore")  # which needs the schema of its backup
         module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command

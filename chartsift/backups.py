@@ -1,0 +1,179 @@
+"""A whole installation as one ZIP, which loads into SQLite or PostgreSQL and any later release.
+
+It holds a manifest, and a file of JSON lines for each table. The manifest names the migrations
+whose schema those rows have, so a restore builds that schema, loads them and then upgrades.
+"""
+
+import base64
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import DatabaseError, connection, connections, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from studies import audit
+from studies.batches import batched, insert_rows
+from studies.locks import exclusive
+from studies.refusal import Refusal
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+# Django makes these again, or they only keep people signed in.
+_LEFT_OUT = ("contenttypes", "auth", "sessions")
+_DAMAGED = "This file is damaged, or is no Chartsift backup. Nothing was changed."
+_FEW_LARGE_ROWS, _MANY_SMALL_ROWS = 4, 500
+
+Node = tuple[str, str]
+
+
+def _tables(executor: MigrationExecutor, nodes: list[Node]) -> list[Any]:
+    state = executor.loader.project_state(nodes)
+    found = state.apps.get_models(include_auto_created=True)
+    return [
+        each for each in found if each._meta.app_label not in _LEFT_OUT and not each._meta.proxy
+    ]
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    """A snapshot that stops no writer. On SQLite, Django's own transaction would."""
+    is_sqlite = connection.vendor == "sqlite"
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _rows(table: Any, names: list[str]) -> Iterator[tuple[Any, ...]]:
+    is_large = table._meta.model_name in ("modelpart", "trainedmodel", "shortcuts", "cohort")
+    ordered = table._base_manager.order_by("pk").values_list("pk", *names)
+    rows = ordered
+    while batch := list(rows[: _FEW_LARGE_ROWS if is_large else _MANY_SMALL_ROWS]):
+        yield from (row[1:] for row in batch)
+        rows = ordered.filter(pk__gt=batch[-1][0])
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, date | UUID):
+        return str(value)
+    return base64.b64encode(value).decode()
+
+
+def write_backup(path: Path) -> int:
+    """Returns the number of rows."""
+    audit.log(None, "backup.made", by=None)
+    executor, counts = MigrationExecutor(connection), {}
+    nodes = executor.loader.graph.leaf_nodes()
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        _one_moment(),
+    ):
+        for table in _tables(executor, nodes):
+            names, label = [each.attname for each in table._meta.fields], table._meta.label_lower
+            with archive.open(label, "w", force_zip64=True) as file:
+                number = 0
+                for batch in batched(_rows(table, names), max_rows=20):
+                    file.write(
+                        "".join(json.dumps(row, default=_as_text) + "\n" for row in batch).encode()
+                    )
+                    number += len(batch)
+            counts[label] = {"columns": names, "rows": number}
+        # De-identified codes and the second factors rest on the secret key.
+        about = {"format": FORMAT, "migrations": nodes, "secret_key": settings.SECRET_KEY}
+        archive.writestr(MANIFEST, json.dumps(about | {"tables": counts}))
+    return sum(each["rows"] for each in counts.values())  # type: ignore[misc]
+
+
+def _checked_manifest(archive: zipfile.ZipFile, executor: MigrationExecutor) -> dict[str, Any]:
+    manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
+    manifest["migrations"] = [tuple(each) for each in manifest["migrations"]]
+    if (
+        manifest["format"] != FORMAT
+        or not set(manifest["migrations"]) <= executor.loader.graph.nodes.keys()
+    ):
+        raise Refusal("A later release of Chartsift made this backup. Upgrade, and try again.")
+    expected = {each._meta.label_lower for each in _tables(executor, manifest["migrations"])}
+    if archive.testzip() or not expected == manifest["tables"].keys() <= set(archive.namelist()):
+        raise Refusal(_DAMAGED)
+    return manifest
+
+
+def _check_empty() -> None:
+    present = connection.introspection.table_names()
+    with connection.cursor() as cursor:
+        for name in {"studies_study", "studies_user"}.intersection(present):
+            cursor.execute(f"SELECT 1 FROM {name} LIMIT 1")
+            if cursor.fetchone():
+                raise Refusal(
+                    "This installation holds data, which a restore would overwrite. Nothing was "
+                    "changed. Use a new CHARTSIFT_HOME, or a new database in DATABASE_URL."
+                )
+
+
+def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> None:
+    fields, database = (
+        [table._meta.get_field(n) for n in described["columns"]],
+        connections["default"],
+    )
+
+    def prepared(line: bytes) -> list[Any]:
+        return [
+            field.get_db_prep_save(
+                value
+                if value is None or isinstance(field, models.JSONField)
+                else field.to_python(value),
+                database,
+            )
+            for field, value in zip(fields, json.loads(line), strict=True)
+        ]
+
+    with connection.cursor() as cursor:
+        cursor.execute(f'DELETE FROM "{table._meta.db_table}"')
+    with archive.open(table._meta.label_lower) as file:
+        for lines in batched(file, len):
+            insert_rows(table, described["columns"], list(map(prepared, lines)))
+    if table._base_manager.count() != described["rows"]:
+        raise Refusal(_DAMAGED)
+
+
+def restore_backup(path: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive, exclusive("migrations"):
+            executor = MigrationExecutor(connection)
+            manifest = _checked_manifest(archive, executor)
+            _check_empty()
+            _take_on_schema(executor, manifest["migrations"])
+            tables = _tables(executor, manifest["migrations"])
+            with transaction.atomic(), connection.cursor() as cursor:
+                for table in tables:
+                    _load(archive, table, manifest["tables"][table._meta.label_lower])
+                for sql in connection.ops.sequence_reset_sql(no_style(), tables):
+                    cursor.execute(sql)
+                (settings.HOME / "secret_key").write_text(manifest["secret_key"], encoding="ascii")
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError):
+        raise Refusal(_DAMAGED) from None
+    except DatabaseError as error:
+        raise Refusal(
+            f"The database refused the backup ({type(error).__name__}). It is still empty."
+        ) from None
+
+
+def _take_on_schema(executor: MigrationExecutor, nodes: list[Node]) -> None:
+    """An empty database may be new, or may have this release's schema already."""
+    applied = executor.loader.applied_migrations
+    ahead = [node for node in nodes if node in applied]
+    for targets in (ahead, nodes):  # Django goes back and forward in separate steps
+        MigrationExecutor(connection).migrate(targets)

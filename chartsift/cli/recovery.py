@@ -1,0 +1,35 @@
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from chartsift.backups import restore_backup, write_backup
+from studies.refusal import Refusal
+
+
+@click.command("backup")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup_command(file: Path) -> None:
+    """Write every study, account and verdict to FILE. People can go on working."""
+    if not file.parent.is_dir():
+        raise Refusal(f"There is no folder {file.parent}.")
+    # The file appears whole, or not at all.
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        rows = write_backup(partial := Path(folder, "backup"))
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(file)
+    click.echo(
+        f"Wrote {rows:,} rows to {file}. It holds patient text and the secret key, unencrypted."
+    )
+
+
+@click.command("restore")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore_command(file: Path) -> None:
+    """Load a backup into an empty installation, on SQLite or PostgreSQL."""
+    restore_backup(file)
+    click.echo("Restored. Start the server again if it was running.")
+    if os.environ.get("CHARTSIFT_SECRET_KEY"):
+        click.echo("CHARTSIFT_SECRET_KEY must be the one that the backup was made with.")
