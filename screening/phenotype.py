@@ -1,5 +1,6 @@
 """What an outcome says about finding a cohort: its features, candidates, criteria and matching."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -13,11 +14,18 @@ from studies.importing.fields import column_key, squeezed
 # Worked out from every patient's notes and codes.
 UTILISATION, FIRST_VISIT, LAST_VISIT = BUILT_IN = ("utilisation", "first_visit", "last_visit")
 MOST_FEATURES, MOST_CONTROLS = 1000, 50
+FOR_MATCHING = ("related", "controls", "exact", "near", "attested")
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 
 
 def plain_code(code: str) -> str:
     return re.sub(r"[\s.*]", "", code).upper()
+
+
+def _prefix(written: str) -> str:
+    """493.x stands for all of 493. A space within it stays, as a mistake to report."""
+    words = re.sub(r"(\.\w*?)x+$", r"\1", written.strip(), flags=re.IGNORECASE).split()
+    return " ".join(map(plain_code, words))
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Phenotype:
         default_factory=lambda: ["definite", "possible", "none", "unknown"]
     )
     cases: list[str] = field(default_factory=lambda: ["definite"])
+    # Categories that are neither a case nor not one.
+    left_out: list[str] = field(default_factory=lambda: ["unknown"])
     specificity: float = 0.95
     # The feature that stands for "codes alone".
     main_code: str = ""
@@ -52,7 +62,7 @@ class Phenotype:
         for name, lists in self.codes.items():
             for each in filter(str.strip, lists.split(";")):
                 system, _, listed = each.rpartition(":")
-                codes = tuple(filter(None, map(plain_code, listed.split(","))))
+                codes = tuple(filter(None, map(_prefix, listed.split(","))))
                 if not (squeezed(system) and codes and all(map(str.isalnum, codes))):
                     raise ValueError(f"Write the codes of '{name}' like this: ICD-9-CM: 430, 437.3")
                 found.setdefault(squeezed(system), []).append((name, codes))
@@ -71,10 +81,8 @@ class Phenotype:
         return parse(self.criteria, self.defined) if self.criteria.strip() else None
 
     @property
-    def related_features(self) -> list[str]:
-        """By default, those that the candidates are found by, or else all that are defined."""
-        by_steps = sorted({name for step in self.steps for name in step.features})
-        return self.related or by_steps or self.defined
+    def for_matching(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FOR_MATCHING}
 
 
 def _has_shape(value: Any, usual: Any, name: str) -> bool:
@@ -99,7 +107,7 @@ def tidy_phenotype(given: Mapping[str, Any], concepts: Mapping[str, Any]) -> dic
             tidy[name] = {column_key(key): each for key, each in value.items()}
         elif name in ("columns", "related", "exact"):
             tidy[name] = list(dict.fromkeys(map(column_key, value)))
-        elif name in ("categories", "cases"):
+        elif name in ("categories", "cases", "left_out"):
             tidy[name] = list(dict.fromkeys(" ".join(each.lower().split())[:50] for each in value))
         elif name == "criteria":
             tidy[name] = value.replace("\r", "").strip()
@@ -117,9 +125,13 @@ def _check(it: Phenotype, concepts: Mapping[str, Any]) -> None:
         raise ValueError("A feature's name is a letter, and then letters, digits or _.")
     if not (it.cases and set(it.cases) < set(it.categories) and all(it.categories)):
         raise ValueError("The cases are some of the categories, and not all of them.")
+    if set(it.cases) & set(it.left_out):
+        raise ValueError("A category cannot both be a case and be left out.")
     if not 0 < it.specificity < 1:
         raise ValueError("The specificity is a proportion under 1, such as 0.95.")
-    if not 1 <= it.controls <= MOST_CONTROLS or not all(each >= 0 for each in it.near.values()):
+    if not 1 <= it.controls <= MOST_CONTROLS or not all(
+        0 <= each < math.inf for each in it.near.values()
+    ):
         raise ValueError(f"Match 1 to {MOST_CONTROLS} controls, within calipers of 0 or more.")
     RuleSet(it.mentions.values(), concepts)
     _ = it.prefixes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from analysis.exports import columns as c
 from analysis.exports.columns import Column, Sheet
 from studies.models import Outcome, PatientVerdict, Study
+from studies.refusal import Refusal
 
 if TYPE_CHECKING:
     from analysis.models import Cohort
@@ -18,10 +19,10 @@ ONSET = Column("onset_date", "date", "The earliest date on which the criteria we
 IS_CASE = Column("is_case", "integer", "1 or 0; empty if it is not known")
 
 
-def _cohorts(chosen: Sequence[Outcome]) -> Iterator["Cohort"]:
-    from analysis.phenotypes.cohorts import latest_cohort
+def _cohorts(chosen: Sequence[Outcome]) -> list["Cohort"]:
+    from analysis.phenotypes.cohorts import current_cohort, latest_cohort
 
-    return filter(None, map(latest_cohort, chosen))
+    return [current_cohort(each) for each in chosen if latest_cohort(each)]
 
 
 def phenotypes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
@@ -61,8 +62,10 @@ def matched_rows(cohort: "Cohort") -> Iterator[tuple[int, int, int, float | None
     """Each case and then its controls: the set, its case, the patient, the distance, the weight."""
     import numpy as np
 
-    from analysis.phenotypes.cohorts import MATCH, Basis, having
+    from analysis.phenotypes.cohorts import MATCH, Basis, has_current_matches, having
 
+    if cohort.matching and not has_current_matches(cohort):
+        raise Refusal("The settings for controls have changed. Match the controls again first.")
     controls = defaultdict(list)
     for case, control, distance in np.frombuffer(cohort.matches, MATCH).tolist():
         controls[case].append((control, distance))

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from abstraction.patient_labels import Review, reviews_of
 from abstraction.sampling import Stratum, draw_sample
 from analysis.models import Cohort
-from screening.phenotype import Phenotype
+from screening.phenotype import FOR_MATCHING, Phenotype
 from studies.jobs import start_job
 from studies.models import Job, Outcome, Sample, User
 from studies.refusal import Refusal
 
 MATCH_CONTROLS = "match"
+_HALF = 32
 # An onset of 0 is none.
 PATIENT = np.dtype([("id", "<i8"), ("basis", "i1"), ("probability", "<f8"), ("onset", "<i4")])
 MATCH = np.dtype([("case", "<i8"), ("control", "<i8"), ("distance", "<f8")])
-_FOR_MATCHING = ("related", "controls", "exact", "near", "attested")
 
 
 class Basis(models.IntegerChoices):
@@ -32,6 +32,8 @@ class Basis(models.IntegerChoices):
     UNREADABLE = 3, "Unknown: a note is unreadable"
     NO_FEATURES = 4, "Unknown: no imported features"
     NO_INDEX_DATE = 5, "Unknown: no index date"
+    UNFINISHED = 6, "Unknown: the window outlasts the data"
+    NO_RECORDS = 7, "Unknown: no notes or codes"
 
 
 class PatientLabel(NamedTuple):
@@ -50,12 +52,22 @@ def having(cohort: Cohort, *bases: Basis) -> list[int]:
 
 
 def fingerprint(outcome: Outcome) -> str:
-    settings = {k: v for k, v in outcome.phenotype.items() if k not in _FOR_MATCHING}
+    """Its first half covers the settings and the data, and its second the labels."""
+    settings = {k: v for k, v in outcome.phenotype.items() if k not in FOR_MATCHING}
     imports = outcome.study.imports.filter(published=True).exclude(kind="scores").order_by("id")
     terms = [outcome.terms, outcome.concepts, outcome.cues, outcome.scope()]
-    labels = sorted(patient_labels(outcome).items())
-    facts = [settings, terms, list(imports.values_list("id")), labels]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+    data = imports.exclude(kind="labels").values_list("id")
+    facts: list[Any] = [
+        settings,
+        terms,
+        list(data),
+        outcome.has_window and outcome.study.complete_through,
+    ]
+    facts.append(outcome.study.patients.count())  # erasing lowers it
+    return "".join(
+        hashlib.sha256(json.dumps(each, sort_keys=True, default=str).encode()).hexdigest()[:_HALF]
+        for each in (facts, sorted(patient_labels(outcome).items()))
+    )
 
 
 def latest_cohort(outcome: Outcome) -> Cohort | None:
@@ -72,6 +84,11 @@ def current_cohort(outcome: Outcome) -> Cohort:
     return cohort
 
 
+def has_current_matches(cohort: Cohort) -> bool:
+    used: dict[str, Any] = cohort.matching.get("settings", {})
+    return used == Phenotype(**cohort.outcome.phenotype).for_matching
+
+
 def reviews_for(outcome: Outcome, purpose: str) -> list[Review]:
     return [each for s in outcome.samples.filter(purpose=purpose) for each in reviews_of(s)]
 
@@ -86,11 +103,26 @@ def patient_labels(outcome: Outcome) -> dict[int, PatientLabel]:
         pk: PatientLabel(value, onset)
         for pk, value, onset in imported.values_list("patient", "value", "onset_date")
     }
-    cases = Phenotype(**outcome.phenotype).cases
+    it = Phenotype(**outcome.phenotype)
     for review in reviews_for(outcome, Sample.Purpose.LABELS):
-        if found := review.settled:
-            labels[review.member.patient_id] = PatientLabel(found.category in cases, found.onset)
+        pk, found = review.member.patient_id, review.settled
+        if found and found.category in it.left_out:
+            labels.pop(pk, None)
+        elif found:
+            labels[pk] = PatientLabel(found.category in it.cases, found.onset)
     return labels
+
+
+def not_cleared(outcome: Outcome) -> list[int]:
+    """Those whom a label, or any reviewer who was not overruled, keeps from being a control."""
+    it = Phenotype(**outcome.phenotype)
+    return [pk for pk, label in patient_labels(outcome).items() if label.is_case] + [
+        review.member.patient_id
+        for purpose in Sample.OF_PATIENTS
+        for review in reviews_for(outcome, purpose)
+        for each in ([review.settled] if review.settled else review.opinions.values())
+        if each.category in (*it.cases, *it.left_out)
+    ]
 
 
 def _pool(outcome: Outcome, purpose: str) -> tuple[str, Collection[int]]:
@@ -100,6 +132,8 @@ def _pool(outcome: Outcome, purpose: str) -> tuple[str, Collection[int]]:
     latest = outcome.cohorts.order_by("id").last()
     if latest is None:
         raise Refusal("Find the candidates first.")
+    if latest.fingerprint[:_HALF] != fingerprint(outcome)[:_HALF]:
+        raise Refusal("The settings or data have changed. Find the candidates again first.")
     return "Candidates", having(latest, Basis.CASE, Basis.NOT_A_CASE)
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 from django.db import transaction
 
-from analysis.phenotypes.cohorts import MATCH, Basis, current_cohort, patient_labels, patients_of
+from analysis.phenotypes.cohorts import MATCH, Basis, current_cohort, not_cleared, patients_of
 from analysis.phenotypes.features import Array, Features
 from analysis.stats.balance import standardised_differences, weights_for
 from analysis.stats.classifying import Unfit
@@ -22,8 +22,8 @@ _YES = {"1", "1.0", "true", "yes", "y"}
 
 def _pool(features: Features, basis: Array) -> tuple[Array, list[list[object]]]:
     """Who can be a control, and how many are left after each condition."""
-    it, labels = features.phenotype, patient_labels(features.outcome)
-    related = it.related_features or list(features.mentions)
+    it = features.phenotype
+    related = it.related or [*it.codes, *features.mentions]
     if not related:
         raise Refusal("Say in the cohort settings which features are related to the condition.")
     is_clear = np.ones(len(basis), dtype=bool)
@@ -37,10 +37,11 @@ def _pool(features: Features, basis: Array) -> tuple[Array, list[list[object]]]:
     if it.attested and it.attested not in features.roster:
         raise Refusal(f"The roster has no column '{it.attested}' to attest the controls.")
     attested = [each.casefold() in _YES for each in features.roster.get(it.attested, [""])]
-    labelled_cases = [pk for pk, label in labels.items() if label.is_case]
     is_other = (basis == Basis.NOT_A_CANDIDATE) if it.candidates else (basis == Basis.NOT_A_CASE)
+    is_other |= basis == Basis.NO_RECORDS
     conditions = {
-        "not a case, nor a candidate": is_other & ~np.isin(features.ids, labelled_cases),
+        "not a case, nor a candidate": is_other
+        & ~np.isin(features.ids, not_cleared(features.outcome)),
         "no related code or mention": is_clear,
         "notes read, or attested": (features.has_notes & ~features.is_unreadable) | attested,
     }
@@ -74,7 +75,10 @@ def match_controls(*, outcome: Outcome, by: User | None) -> Work:
     exact = np.zeros(len(among), dtype=np.int64)
     for name in it.exact:
         levels, level = np.unique(columns[name], return_inverse=True)
-        exact = np.unique(exact * len(levels) + level, return_inverse=True)[1]
+        is_missing = np.isnan(levels) if levels.dtype.kind == "f" else levels == ""
+        # A case who lacks the value agrees with no control.
+        level[is_missing[level] & is_case] = len(levels)
+        exact = np.unique(exact * (len(levels) + 1) + level, return_inverse=True)[1]
     near = np.array([columns[name] for name in it.near]).reshape(len(it.near), len(among)).T
     calipers = np.array(list(it.near.values()), dtype=float)
     try:
@@ -88,7 +92,7 @@ def match_controls(*, outcome: Outcome, by: User | None) -> Work:
     balance = standardised_differences(columns, is_case, weights_for(pairs, len(among)))
     cohort.matches = np.array([(ids[a], ids[b], far) for a, b, far in pairs], MATCH).tobytes()
     cohort.matching = {
-        "settings": {name: getattr(it, name) for name in ("controls", "exact", "near", "attested")},
+        "settings": it.for_matching,
         "seed": outcome.seed,
         "flow": flow,
         "controls": len(pairs),

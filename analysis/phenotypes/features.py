@@ -20,6 +20,7 @@ from screening.text.rules import RuleSet
 from screening.texts import with_text
 from studies.importing.dates import BadDate, DateColumn
 from studies.importing.fields import squeezed
+from studies.importing.numbers import Marks
 from studies.importing.records import MISSING
 from studies.models import Code, Import, Note, Outcome, Patient
 from studies.refusal import Refusal
@@ -47,11 +48,14 @@ class Features:
             ids.append(pk)
             undated.append(outcome.has_window and index_date is None)
             if outcome.has_window:
-                self._windows[pk] = outcome.window(index_date, end_date)
+                self._windows[pk] = outcome.windows(index_date, end_date)[0]
             for name, values in self.roster.items():
                 values.append(columns.get(name, ""))
         self.roster = {name: values for name, values in self.roster.items() if any(values)}
         self.ids, self.is_undated = np.array(ids, dtype=np.int64), np.array(undated, dtype=bool)
+        through, self.is_unfinished = outcome.study.complete_through, np.zeros(len(ids), dtype=bool)
+        if outcome.has_window and through:
+            self.is_unfinished[:] = [bool(w and w[1] > through) for w in self._windows.values()]
         self._at = {pk: n for n, pk in enumerate(ids)}
         self.kinds = dict.fromkeys(it.codes, CODE) | dict.fromkeys(self.mentions, NLP)
         self.evidence: defaultdict[int, list[Evidence]] = defaultdict(list)
@@ -70,6 +74,12 @@ class Features:
         self.kinds[UTILISATION] = OTHER
         self._add_tables()
 
+    def is_blank(self) -> Array:
+        """Who has no note, code or imported row to go by."""
+        found = ~self.has_row if self._tables else np.ones(len(self.ids), dtype=bool)
+        found[list(self._days)] = False
+        return found
+
     def _add_codes(self) -> None:
         prefixes = self.phenotype.prefixes
         known = Code.objects.filter(source__study=self.outcome.study_id, source__published=True)
@@ -83,10 +93,13 @@ class Features:
                 raise Refusal(said)
             self.remarks.append(said)
 
+        unused = {(s, p) for s in prefixes.keys() - absent for _, ps in prefixes[s] for p in ps}
+
         @cache
         def features(system: str, code: str) -> list[str]:
-            lists = prefixes.get(squeezed(system), ())
-            return sorted({name for name, starts in lists if plain_code(code).startswith(starts)})
+            lists, plain = prefixes.get(squeezed(system), ()), plain_code(code)
+            unused.difference_update((squeezed(system), plain[:n]) for n in range(len(plain) + 1))
+            return sorted({name for name, starts in lists if plain.startswith(starts)})
 
         rows = known.filter(patient__in=self._patients).values_list(
             "patient", "date", "system", "code"
@@ -100,6 +113,9 @@ class Features:
                 self.touched[name].add(at)
                 if counts:
                     self.evidence[at].append(Evidence(name, day, None, None, 0, 0))
+        if unused:
+            listed = ", ".join(sorted({prefix for _, prefix in unused})[:20])
+            self.remarks.append(f"No patient has a code that starts with: {listed}.")
 
     def _add_notes(self, all_notes: bool) -> Generator[float, None, None]:
         rules = RuleSet(set(self.mentions.values()), self.outcome.concepts, self.outcome.cues)
@@ -183,7 +199,7 @@ class Features:
         """A roster column or a feature, as floats with NaN where it is missing, or else as text."""
         everyone = np.arange(len(self.ids))
         if name in self.roster:
-            return _typed(self.roster[name])
+            return _typed(name, self.roster[name])
         if name in (FIRST_VISIT, LAST_VISIT):
             days, pick = np.full(len(everyone), np.nan), min if name == FIRST_VISIT else max
             days[list(self._days)] = list(map(pick, self._days.values()))
@@ -221,7 +237,7 @@ def _once_each(mentions: Any, note: NoteText) -> list[Any]:
     return list(first.values())
 
 
-def _typed(values: Sequence[str]) -> Array:
+def _typed(name: str, values: Sequence[str]) -> Array:
     """Dates become days."""
     given = {each for each in set(values) if each.casefold() not in MISSING}
     dates = DateColumn(lambda: given)
@@ -231,8 +247,13 @@ def _typed(values: Sequence[str]) -> Array:
     ):
         with suppress(ValueError, BadDate):
             numbers = {each: float(read(each)) for each in given}
-            return np.array([numbers.get(each, np.nan) for each in values])
-    return np.array([each if each in given else "" for each in values])
+            break
+    else:
+        return np.array([e if e in given or e.casefold() == "none" else "" for e in values])
+    (marks := Marks()).see(given, f"the roster's column '{name}'")
+    if marks.complaint:
+        raise Refusal(marks.complaint)
+    return np.array([numbers.get(each, np.nan) for each in values])
 
 
 def as_day(ordinal: int) -> date | None:

@@ -82,6 +82,12 @@ class _Finder:
             self.report["flow"].append([words, int(self.is_candidate.sum())])
         self.rows["basis"] = np.where(self.is_candidate, Basis.NOT_A_CASE, Basis.NOT_A_CANDIDATE)
         self.labels = patient_labels(features.outcome)
+        # Whose record is partial, and why. Where several reasons hold, the last is given.
+        self.gaps = {
+            Basis.NO_RECORDS: features.is_blank(),
+            Basis.UNFINISHED: features.is_unfinished,
+            Basis.UNREADABLE: features.is_unreadable & bool(features.mentions),
+        }
 
     def _met(self, criteria: Criteria, among: Array) -> list[Met]:
         evidence, rule = self.features.evidence, criteria.names[-1]
@@ -92,6 +98,7 @@ class _Finder:
         ]
 
     def _labelled(self, can_be_known: Array) -> tuple[Array, list[Any]]:
+        can_be_known = can_be_known & ~np.any(list(self.gaps.values()), axis=0)
         at = np.flatnonzero(np.isin(self.features.ids, list(self.labels)) & can_be_known)
         return at, [self.labels[pk] for pk in self.features.ids[at].tolist()]
 
@@ -200,12 +207,16 @@ class _Finder:
             )
 
     def finish(self, method: str) -> tuple[Array, dict[str, Any]]:
-        """A patient is never said not to be a case where a note could not be read."""
-        basis = self.rows["basis"]
-        if self.features.mentions:
-            basis[self.features.is_unreadable & (basis != Basis.CASE)] = Basis.UNREADABLE
+        """A patient is never said not to be a case on a partial record."""
+        basis, it = self.rows["basis"], self.phenotype
+        rules = [*it.steps, it.rule if method == Method.CRITERIA else None]
+        stands = (basis == Basis.CASE) & (not any(each and each.has_not for each in rules))
+        stands |= basis == Basis.NO_FEATURES
+        for reason, has_gap in self.gaps.items():
+            basis[has_gap & ~stands] = reason
         basis[self.features.is_undated] = Basis.NO_INDEX_DATE
         self.rows["probability"][basis > Basis.CASE] = np.nan
+        self.rows["onset"][basis != Basis.CASE] = 0
         names = {**dict(Basis.choices)}
         if method == Method.CANDIDATES:
             names[Basis.NOT_A_CASE] = "Candidates"
@@ -214,12 +225,16 @@ class _Finder:
         else:
             self.report["checks"] = []
         self.report["timeliness"] = [t for t in self.report["timeliness"] if any(t["counts"])]
-        numbers = Counter(basis.tolist())
-        counts = [[words, numbers[each]] for each, words in names.items() if numbers[each]]
+
+        def counts(among: Array) -> list[list[Any]]:
+            numbers = Counter(among.tolist())
+            return [[words, numbers[each]] for each, words in names.items() if numbers[each]]
+
         return self.rows, self.report | {
             "patients": len(basis),
-            "cases": numbers[Basis.CASE],
-            "counts": counts,
+            "cases": int((basis == Basis.CASE).sum()),
+            "counts": counts(basis),
+            "fate": counts(basis[self.is_candidate] if it.steps else basis),
         }
 
 

@@ -11,7 +11,7 @@ from analysis.drawing import charts
 from analysis.drawing.figure import Figure, Series, axis, drawn, plot, sheet
 from analysis.models import Cohort
 from analysis.phenotypes.checks import TIMINGS
-from analysis.phenotypes.cohorts import fingerprint, latest_cohort, reviews_for
+from analysis.phenotypes.cohorts import fingerprint, has_current_matches, latest_cohort, reviews_for
 from analysis.stats.agreement import cohen_kappa
 from analysis.stats.proportions import wilson
 from screening.phenotype import Phenotype
@@ -40,7 +40,7 @@ def findings(outcome: Outcome) -> dict[str, Any]:
             }
             for c in sorted(each, key=lambda c: -c.pk)
         ],
-        "matching": chosen.matching if chosen else {},
+        "matching": chosen.matching if chosen and has_current_matches(chosen) else {},
         "categories": dict(Counter(r.settled.category for r in reviews if r.settled)),
         "read_twice": len(both),
         "kappa": cohen_kappa([pair[0] for pair in both], [pair[1] for pair in both]),
@@ -94,12 +94,11 @@ def _flow(run: dict[str, Any], matching: dict[str, Any]) -> Figure:
         stages[-1][2][f"fail: {short}"] = stages[-1][1] - left
         stages.append((f"after step {n}", left, {}))
     if run["method"] != Cohort.Method.CANDIDATES:
-        stages[-1][2].update(
-            (k.lower(), v) for k, v in run["counts"] if k not in ("Cases", "Not candidates")
-        )
+        stages[-1][2].update((k.lower(), v) for k, v in run["fate"] if k != "Cases")
         stages.append(("cases", run["cases"], {}))
     if matching:
-        stages.append(("matched controls", matching["controls"], dict(matching["flow"])))
+        pool = {"in the pool": matching["flow"][-1][1]}
+        stages.append(("matched controls", matching["controls"], pool))
     return charts.flow("cohort-flow", "From patients to the cohort", stages)
 
 

@@ -69,6 +69,7 @@ class SettingsForm(forms.Form):
     )
     categories = LinesField(rows=4, label="Categories that reviewers choose from")
     cases = _names("The categories that are cases")
+    left_out = _names("The categories that count neither way")
     specificity = forms.FloatField(label="Specificity of the LASSO's cut-off")
     main_code = forms.CharField(
         required=False,
@@ -142,6 +143,7 @@ def cohort(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     short = dict(found["matching"].get("short", ())[:LISTED])
     context = {
         "outcome": outcome,
+        "has_onsets": latest and latest.method == latest.Method.CRITERIA,
         "phenotype": Phenotype(**outcome.phenotype),
         "cohort": found,
         "seed": new_seed(),

@@ -67,6 +67,11 @@ class Criteria:
     # For each scope, the steps to take there by place, with parts before what uses them.
     plans: tuple[Mapping[int, Step], ...]
 
+    @property
+    def has_not(self) -> bool:
+        """Whether more evidence could undo it."""
+        return any(isinstance(step, Not) for plan in self.plans for step in plan.values())
+
 
 _TOKEN = re.compile(r"#.*|[\w.-]+|\S|\n")
 _UNITS = {"day": Span(1, 0), "week": Span(7, 0), "month": Span(0, 1), "year": Span(0, 12)}

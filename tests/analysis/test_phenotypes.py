@@ -154,11 +154,87 @@ def test_controls_have_no_related_mention_and_without_notes_need_attesting():
     run(trial, "criteria")
     for more, controls in (({}, {"clear"}), ({"attested": "ok"}, {"clear", "attested"})):
         trial.change(phenotype=settings | more)
+        if more:
+            with pytest.raises(Refusal, match="Match the controls again"):
+                trial.export("matches")
         assert "Cases with fewer than 10: 1." in run(trial, "match")
         assert {row["patient_id"] for row in trial.export("matches")} == {"case", *controls}
     trial.notes(("clear", 2, "Saccular aneurysm."))
-    with pytest.raises(Refusal, match="Find the cases again"):
-        run(trial, "match")
+    for stale in (
+        lambda: run(trial, "match"),
+        lambda: trial.export("phenotypes"),
+        lambda: trial.export("matches"),
+        lambda: draw_any_sample(outcome=trial.outcome, purpose="labels", size=1, seed=1, by=None),
+    ):
+        with pytest.raises(Refusal, match=r"Find the (cases|candidates) again"):
+            stale()
+
+
+def test_a_partial_record_is_never_a_no_nor_a_case_by_what_it_lacks():
+    settings = {"mentions": {"a": "asthma", "cf": "fibrosis"}, "criteria": "case: a"}
+    trial = Trial(window_start=0, window_end=30, phenotype=settings)
+    starts = {"late": 90, "early": 90, "none": 0, "scan": 0, "well": 0}
+    trial.load("roster", [["patient_id", "index_date"], *([p, day(n)] for p, n in starts.items())])
+    rows = [["late", 91, "Well."], ["early", 91, "Asthma."], ["scan", 1, "Asthma."]]
+    rows = [[p, day(n), text, ""] for p, n, text in [*rows, ["well", 1, "Well."]]]
+    rows.append(["scan", day(2), "", "a scan"])
+    trial.load("notes", [["patient_id", "note_date", "text", "unreadable"], *rows])
+    Study.objects.update(data_through=day(100))
+    trial.study.refresh_from_db()
+    run(trial, "criteria")
+    known = {"late": ("unfinished", ""), "none": ("no_records", ""), "well": ("not_a_case", "0")}
+    assert table(trial, "basis", "is_case") == known | dict.fromkeys(
+        ("early", "scan"), ("case", "1")
+    )
+    trial.change(phenotype=settings | {"criteria": "case: all of (a, not cf)"})
+    run(trial, "criteria")
+    undone = {"early": ("unfinished", ""), "scan": ("unreadable", "")}
+    assert table(trial, "basis", "is_case") == known | undone
+
+
+def test_a_category_that_is_left_out_is_no_label_and_no_control():
+    trial = study(mentions={"it": "asthma"}, criteria="case: it")
+    trial.notes(("case", 1, "Asthma."), ("vague", 1, "Wheezes."), ("well", 1, "Well."))
+    run(trial, "criteria")
+    sample = draw_any_sample(
+        outcome=trial.outcome, purpose="labels", size=3, seed=1, readers=1, by=None
+    )
+    reader = trial.member("ann").user
+    said = {"case": "definite", "vague": "unknown", "well": "none"}
+    for _ in said:
+        lease = take_chart(outcome=sample.outcome, by=reader)
+        label_patient(lease=lease, category=said[lease.patient.external_id], onset="")
+    assert sorted(each.is_case for each in patient_labels(trial.outcome).values()) == [False, True]
+    for method in ("criteria", "match"):
+        run(trial, method)
+    assert {row["patient_id"] for row in trial.export("matches")} == {"case", "well"}
+
+
+def test_a_blank_matches_nothing_and_none_is_a_value():
+    trial = study(mentions={"it": "asthma"}, criteria="case: it", exact=["smoke"])
+    smoke = {"case1": "none", "case2": "", "blank": "", "same": "none", "other": "daily"}
+    trial.load("roster", [["patient_id", "smoke"], *map(list, smoke.items())])
+    trial.notes(*((name, 1, "Asthma." if "case" in name else "Well.") for name in smoke))
+    for method in ("criteria", "match"):
+        run(trial, method)
+    assert [row["patient_id"] for row in trial.export("matches")] == ["case1", "same", "case2"]
+
+
+def test_a_closing_x_means_any_digit_and_a_prefix_that_nobody_has_is_named():
+    trial = study(codes={"it": "ICD-9: 493.x, 999"}, criteria="case: it")
+    trial.roster("p")
+    trial.load("codes", [CODES, ["p", day(1), "ICD-9", "493.90"]])
+    assert "starts with: 999." in run(trial, "criteria")
+    assert table(trial, "is_case") == {"p": ("1",)}
+    with pytest.raises(ValidationError, match="Write the codes"):
+        trial.change(phenotype={"codes": {"it": "ICD-9: 430 431"}})
+
+
+@pytest.mark.parametrize("cells", [("1,200", "3"), ("1.200", "1,5"), ("1.200", "3")])
+def test_a_mark_that_could_be_for_thousands_is_refused(trial, cells):
+    with pytest.raises(Refusal, match=r"row 2, the .* thousands or decimals"):
+        trial.load("features", [["patient_id", "a"], *zip("pq", cells, strict=True)])
+    trial.load("features", [["patient_id", "a"], ["p", "1.200"], ["q", "0.5"]])
 
 
 def test_two_reviewers_label_patients_and_a_fresh_sample_confirms_the_cases():
@@ -223,7 +299,6 @@ def test_a_table_of_counts_is_enough_and_its_label_column_is_no_feature():
         ("-1", "0 or more"),
         ("x", "0 or more"),
         ("inf", "0 or more"),
-        ("1,200", "thousands or decimals"),
     ],
 )
 def test_a_bad_count_names_its_row_and_column(trial, cell, message):

@@ -12,6 +12,7 @@ from studies.batches import batched, insert_rows
 from studies.importing.cohort import ROSTER_REMARKS, Arrivers, with_data
 from studies.importing.extract import Extract
 from studies.importing.fields import FIELDS, is_arm, squeezed
+from studies.importing.numbers import Marks
 from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import MISSING, Record
 from studies.jobs import Progress, Work
@@ -22,9 +23,9 @@ from studies.wording import count
 MOST_FEATURES, LARGEST = 5000, 1e12
 # A model that learned from the answer would look perfect.
 _ANSWERS = {squeezed(n) for f in FIELDS["labels"][:3] for n in (f.name, *f.aliases)}
+_LIKE_AN_ANSWER = re.compile(r"(is_?)?(case|event|outcome|target|truth|y)|(.*_)?(label|gold)(_.*)?")
 # R and pandas write the rows' numbers under such headings.
 _ROW_NUMBER = re.compile(r"unnamed_\d+|x|index")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _REMARKS = {"blank": "Blank counts, taken as 0", **ROSTER_REMARKS}
 
 
@@ -35,10 +36,12 @@ def import_features(source: Import, extract: Extract) -> Work:
     offered = list(extract.parts[0].others)
     if any(set(part.others) != set(offered) for part in extract.parts):
         raise Refusal("These tables have different columns. Import them one at a time.")
+    answers = _ANSWERS | set(map(squeezed, study.outcomes.values_list("key", flat=True)))
     left_out = [
         name
         for name in offered
-        if squeezed(name) in _ANSWERS
+        if squeezed(name) in answers
+        or _LIKE_AN_ANSWER.fullmatch(name)
         or is_arm(name, study.arm_columns)
         or _ROW_NUMBER.fullmatch(name)
     ]
@@ -46,12 +49,16 @@ def import_features(source: Import, extract: Extract) -> Work:
     if not 0 < len(names) <= MOST_FEATURES:
         raise Refusal(f"Beside the patient's id, give 1 to {MOST_FEATURES:,} columns of counts.")
     rows: dict[str, int] = {}
+    marks = Marks()
 
     def parse(record: Record) -> tuple[str, bytes]:
         patient_id, cells = record.id("patient_id"), record.cells(names)
         if patient_id in rows:
             raise record.fault("patient_id", f"this patient is also in row {rows[patient_id]:,}")
+        if squeezed(patient_id) in ("total", "totals", "grandtotal"):
+            raise record.fault("patient_id", "this looks like a row of totals. Remove it")
         rows[patient_id] = record.number
+        marks.see(cells, f"row {record.number:,}")
         with suppress(ValueError):  # most rows, and quickly
             values = array("f", map(float, cells))
             if min(values) >= 0 and sum(values) <= LARGEST:
@@ -69,6 +76,8 @@ def import_features(source: Import, extract: Extract) -> Work:
             values = [(source.pk, keys[patient_id], packed) for patient_id, packed in batch]
             insert_rows(FeatureRow, ["source", "patient", "packed"], values)
         yield Progress("Reading features", extract.fraction)
+    if marks.complaint:
+        raise Refusal(marks.complaint)
     found = patients.against_roster() | blanks
     lines = [f"{count(len(names), 'feature')} for {count(len(rows), 'patient')}."]
     if left_out:
@@ -81,8 +90,6 @@ def import_features(source: Import, extract: Extract) -> Work:
 
 
 def _count(record: Record, name: str, cell: str) -> float:
-    if _THOUSANDS.fullmatch(cell.strip()):
-        raise record.fault(name, "the comma could mark thousands or decimals. Write it without")
     with suppress(ValueError):
         if math.isfinite(value := float(cell.replace(",", "."))) and 0 <= value <= LARGEST:
             return value
