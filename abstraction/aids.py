@@ -16,6 +16,7 @@ from screening.recipes import latest_model
 from screening.scorers import TextScores
 from screening.text import novelty
 from screening.text.spans import Span, overlap
+from studies import audit
 from studies.models import Choices, Note, NoteText, Patient, Study, User
 
 # The timeline reaches this many notes either way.
@@ -39,7 +40,7 @@ def with_aids(note: BlindNote, reader: User) -> dict[str, Any]:
     """The passage, with what this reader has already judged for this patient, and what differs."""
     passage, protocol = note.passage(), note.protocol
     judged = []
-    if protocol.copies:
+    if protocol.copies and note.chart_has_reads:
         with connection.cursor() as cursor:
             cursor.execute(_JUDGED, [note.chart_id, note.item_id, reader.pk])
             judged = [note.remark(text) for (text,) in cursor.fetchall()]
@@ -119,11 +120,16 @@ def news_in(
     }
 
 
-def surrounding_note(note: BlindNote, token: str = "") -> dict[str, Any] | None:
+def surrounding_note(note: BlindNote, reader: User, token: str = "") -> dict[str, Any] | None:
     """The passage's note, or with a token another of the patient's."""
     own = Note.objects.select_related("patient").get(pk=note.note_id)
     study, is_own = note.protocol.outcome.study, token in ("", note_token(own.pk))
     news = news_in(study, note.protocol, own.patient, own.pk, token)
+    if news is None and not is_own:
+        return None
+    keys = Note.objects.filter(patient=own.patient_id).values_list("id", flat=True)
+    shown = [own.pk] if is_own else [pk for pk in keys if note_token(pk) == token]
+    audit.log_view(study, "note", shown, by=reader)
     if news is None:
-        return note.whole() if is_own else None
+        return note.whole()
     return news | (note.whole() if is_own else {"highlights": note.terms_in(news["text"])})

@@ -15,6 +15,7 @@ from abstraction import hours, leases, messages, verdicts, whole_charts
 from abstraction.aids import surrounding_note, with_aids
 from abstraction.blinding import asked_of, blind_note, codebook_html
 from abstraction.models import Activity, Assignment, Protocol
+from studies import audit
 from studies.models import Outcome, User
 from studies.permissions import Action, authorise, signed_in
 from studies.refusal import Refusal
@@ -94,7 +95,7 @@ def note(request: Request, assignment_id: UUID) -> Response:
     if assignment.state == Assignment.State.ANSWERED:
         raise Http404
     token = request.query_params.get("note", "")
-    if found := surrounding_note(blind_note(protocol, assignment.item_id), token):
+    if found := surrounding_note(blind_note(protocol, assignment.item_id), assignment.user, token):
         return Response(found)
     raise Http404
 
@@ -107,11 +108,13 @@ def recent(request: Request, slug: str, key: str) -> Response:
     limit = 1 if request.query_params.get("limit") == "1" else verdicts.RECENT
     latest = verdicts.correctable(protocol, signed_in(request))[:limit]
     fields = ("assignment", "answer", "item", "comment__text", "revealed_arm", "details__values")
-    entries = []
+    entries, notes = [], []
     for pk, answer, item_id, comment, revealed_arm, values in latest.values_list(*fields):
         shown = blind_note(protocol, item_id)
+        notes.append(shown.note_id)
         given = {"verdict": answer, "comment": comment or "", "revealed_arm": revealed_arm}
         entries.append({"id": str(pk), "fields": values or {}, **given, **shown.passage()})
+    audit.log_view(protocol.outcome.study, "history", notes, by=signed_in(request))
     return Response(entries)
 
 

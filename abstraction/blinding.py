@@ -50,6 +50,7 @@ class BlindNote:
     protocol: Protocol
     item_id: int
     chart_id: int
+    chart_has_reads: bool
     note_id: int
     patient_id: str
     about: dict[str, Any]
@@ -105,9 +106,10 @@ def note_facts(study: Study, patient: Patient, day: date, note_type: str) -> dic
 
 def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
     study = protocol.outcome.study
-    chart, note, predates, start, end, day, index_date, patient_id, code, columns, text = (
+    chart, read, note, predates, start, end, day, index_date, patient_id, code, columns, text = (
         Item.objects.values_list(
-            *("chart", "note", "predates", "start", "end", "date", "chart__index_date"),
+            *("chart", "chart__read", "note", "predates", "start", "end", "date"),
+            "chart__index_date",
             *(
                 "note__patient__external_id",
                 "note__patient__code",
@@ -120,4 +122,4 @@ def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
     about = note_facts(study, patient, day, columns.get("note_type", ""))
     about |= {"predates": predates} | ({"note_date": day.isoformat()} if protocol.asks_date else {})
     shown = blinded(study, patient_id, text, (start, end))
-    return BlindNote(protocol, item_id, chart, note, patient_id, about, *shown)
+    return BlindNote(protocol, item_id, chart, read > 0, note, patient_id, about, *shown)

@@ -79,13 +79,15 @@ class Row(NamedTuple):
     is_copy: bool
     predates: bool
     is_held: bool
+    note_id: int
 
 
 # Twice in every verdict, where building it through the ORM would take longer than running it.
 _ROWS = f"""
     SELECT i.chart_id, i.id, i.date, i.place, i.answer, i.found_on, i.first_reader,
         i.copy_key, i.is_copy, i.predates, EXISTS (
-        SELECT 1 FROM {Assignment._meta.db_table} a WHERE a.item_id = i.id AND a.state = 'held')
+        SELECT 1 FROM {Assignment._meta.db_table} a WHERE a.item_id = i.id AND a.state = 'held'),
+        i.note_id
     FROM {Item._meta.db_table} i WHERE i.flagged AND i.chart_id IN
 """
 

@@ -98,6 +98,7 @@ def _check_form(outcome: Outcome) -> None:
 
 @transaction.atomic
 def delete_outcome(*, outcome: Outcome, by: User | None) -> None:
+    outcome.study.check_unlocked()
     if outcome.protocols.exists():
         raise Refusal("This outcome's review has been opened, so it is part of the study's record.")
     if outcome.readings.exists() or outcome.patient_verdicts.exists() or outcome.time.exists():

@@ -39,6 +39,7 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
     leases = list(leases_in(outcome))
     for lease in leases:
         if lease.user_id == user.pk and leases_in(outcome).filter(pk=lease.pk).update(seen_at=now):
+            audit.log_view(outcome.study, "review", [lease.item.note_id], by=user)
             return Turn("assigned", lease)
     cutoff = now - timedelta(minutes=outcome.study.lease_minutes)
     if expired := [lease for lease in leases if lease.seen_at < cutoff]:
@@ -66,12 +67,14 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
 
 def issue(chart: Chart, item_id: int, user: User) -> Assignment:
     now, rows = timezone.now(), rows_of([chart])[chart.pk]
+    own = [row for row in rows if row.passage.id == item_id]
+    audit.log_view(chart.protocol.outcome.study, "review", [row.note_id for row in own], by=user)
     assignment = Assignment.objects.create(
         item_id=item_id,
         outcome_id=chart.outcome_id,
         protocol_id=chart.protocol_id,
         user_id=user.pk,
-        predates=any(row.predates for row in rows if row.passage.id == item_id),
+        predates=any(row.predates for row in own),
         issued_at=now,
         seen_at=now,
     )

@@ -27,7 +27,8 @@ class Ledger:
         own = next((row for row in self._rows if row.passage.id == item_id), None)
         if own is None:  # a late answer to a passage that is no longer flagged
             item = Item.objects.get(pk=item_id)
-            own = Row(Passage(item_id, item.date, item.place, ""), "", False, item.predates, False)
+            passage = Passage(item_id, item.date, item.place, "")
+            own = Row(passage, "", False, item.predates, False, item.note_id)
         group = [row for row in self._rows if own.copy_key and row.copy_key == own.copy_key] or [
             own
         ]

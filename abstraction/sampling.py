@@ -115,7 +115,7 @@ def allocate(strata: Sequence[Stratum], size: int, fixed: Mapping[str, int]) -> 
     sizes = {each.name: len(each.patients) for each in strata}
     if unknown := fixed.keys() - sizes.keys():
         raise Refusal(f"There is no stratum '{min(unknown)}'. They are: {'; '.join(sizes)}.")
-    numbers = {name: fixed.get(name, min(2, pool)) for name, pool in sizes.items()}
+    numbers = {name: fixed.get(name, min(2, pool, max(size, 1))) for name, pool in sizes.items()}
     for _ in range(min(size, MOST_PATIENTS + 1) - sum(numbers.values())):
         room = [name for name in sizes if name not in fixed and numbers[name] < sizes[name]]
         if not room:
@@ -132,6 +132,7 @@ def allocate(strata: Sequence[Stratum], size: int, fixed: Mapping[str, int]) -> 
 def _hold(outcome: Outcome) -> None:
     """Two draws at once, or a draw during training, could take one patient for both purposes."""
     locked(Outcome.objects.filter(pk=outcome.pk)).get()
+    outcome.study.check_unlocked()
     if outcome.study.jobs.filter(kind=Job.Kind.TRAIN, state__in=Job.ACTIVE).exists():
         raise Refusal("A scorer is being trained. Draw the sample when that is done.")
 
@@ -219,6 +220,7 @@ def _store(
 
 @transaction.atomic
 def delete_sample(*, sample: Sample, by: User | None) -> None:
+    sample.outcome.study.check_unlocked()
     since = Reading.objects.filter(outcome=sample.outcome_id, at__gte=sample.created_at)
     labelled = sample.outcome.patient_verdicts.filter(patient__sampled__sample=sample)
     if (
@@ -232,5 +234,6 @@ def delete_sample(*, sample: Sample, by: User | None) -> None:
 @transaction.atomic
 def settle_for_one_reader(*, sample: Sample, by: User | None) -> None:
     """For a team that is left with one reader. Disagreements so far still need a decision."""
+    sample.outcome.study.check_unlocked()
     Sample.objects.filter(pk=sample.pk).update(readers=1)
     audit.log(sample.outcome.study, "sample.changed", by=by, sample=sample.pk, readers=1)

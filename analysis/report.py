@@ -15,6 +15,7 @@ from abstraction.protocols import changed_choices
 from abstraction.sample_progress import progress_of
 from analysis.drawing import charts
 from analysis.drawing.figure import Figure
+from analysis.locking import checked_fingerprint
 from analysis.phenotypes.overview import shown
 from analysis.progress import Progress
 from analysis.result import Result
@@ -58,6 +59,7 @@ def write_report(
         "study": study,
         "outcome": outcome,
         "cohort": cohort,
+        "fingerprint": checked_fingerprint(study),
         "style": Path(finders.find("site.css") or "").read_text(encoding="utf-8"),
         "samples": [progress_of(sample) for sample in outcome.samples.all()],
         "hours": [(Activity(name).label, h, h * study.hourly_rate) for name, h in hours.items()],

@@ -25,6 +25,7 @@ from studies import audit
 from studies.batches import batched, insert_rows
 from studies.locks import exclusive
 from studies.refusal import Refusal
+from studies.seals import forget_the_head
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -162,6 +163,7 @@ def restore_backup(path: Path) -> None:
                 for sql in connection.ops.sequence_reset_sql(no_style(), tables):
                     cursor.execute(sql)
                 (settings.HOME / "secret_key").write_text(manifest["secret_key"], encoding="ascii")
+            forget_the_head()
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError):
         raise Refusal(_DAMAGED) from None

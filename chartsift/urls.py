@@ -21,9 +21,9 @@ from analysis.views import (
     validation,
     workbench,
 )
-from chartsift.views import health, importing, overview
+from chartsift.views import closing, health, importing, overview
 from screening import views as screening
-from studies.views import accounts, jobs, settings, team, tokens
+from studies.views import accounts, audit_log, jobs, settings, team, tokens
 
 outcome_pages = [
     path("", outcomes.edit, name="outcome"),
@@ -58,6 +58,8 @@ outcome_pages = [
 study_pages: list[URLPattern | URLResolver] = [
     path("", overview.study, name="study"),
     path("settings/", settings.edit, name="settings"),
+    path("closing/", closing.closing, name="closing"),
+    path("log/", audit_log.audit_log, name="log"),
     path("team/", team.team, name="team"),
     path("team/<int:user_id>/", team.member, name="member"),
     path("data/", importing.data, name="data"),

@@ -19,6 +19,7 @@ from chartsift.workflows import HANDLERS
 from studies.importing.uploads import discard_abandoned_uploads
 from studies.jobs import run_jobs, studies_awaiting_a_runner
 from studies.refusal import Refusal
+from studies.seals import seal_new_entries
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,8 @@ def _dispatch() -> None:
             close_old_connections()
             if not round_number % 1000:
                 discard_abandoned_uploads()
+            if not round_number % 4:
+                seal_new_entries()
             for study_id in studies_awaiting_a_runner():
                 run_study_jobs.delay(study_id)
         except Exception:

@@ -8,6 +8,7 @@ from abstraction.models import Protocol
 from abstraction.preview import preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, freeze
 from abstraction.withdrawal import withdraw
+from chartsift.erasing import erase
 from screening.imported import discard_empty_runs, import_scores
 from screening.models import Shortcuts
 from screening.runs import finished_run, run_to_continue, screen, unscreened
@@ -138,6 +139,13 @@ def _phenotype(job: Job) -> Work:
     return finding.find_cohort(outcome=outcome, method=method, by=job.by)
 
 
+def _erase(job: Job) -> Work:
+    yield from _finish_opening(job.study)
+    message = yield from erase(job)
+    yield from _finish_opening(job.study)  # takes their passages out of the queue
+    return message
+
+
 def _open(job: Job) -> Work:
     outcome = job.study.outcomes.get(key=job.options["outcome"])
     protocol = Protocol.of(outcome)
@@ -162,6 +170,7 @@ HANDLERS: Handlers = {
     Job.Kind.SCREEN: _screen,
     Job.Kind.TRAIN: _train,
     Job.Kind.PHENOTYPE: _phenotype,
+    Job.Kind.ERASE: _erase,
     Job.Kind.OPEN: _open,
     Job.Kind.UPDATE: _update,
     Job.Kind.WITHDRAW: _withdraw,

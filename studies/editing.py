@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db import models, transaction
+from django.db import transaction
 
 from studies import audit
-from studies.models import Membership, Role, Study, User
+from studies.models import Membership, Outcome, Role, Study, User
 
 MAX_TERMS = 5000
 MAX_TERM_LENGTH = 300
@@ -25,8 +25,9 @@ def tidy_terms(terms: Iterable[str], field: str) -> list[str]:
     return tidy
 
 
-def save_changes(row: models.Model, fields: Iterable[str]) -> dict[str, Any]:
+def save_changes(row: Study | Outcome, fields: Iterable[str]) -> dict[str, Any]:
     """Checks and stores `fields` alone, and returns those that changed."""
+    (row if isinstance(row, Study) else row.study).check_unlocked()
     row.full_clean()
     values = {name: getattr(row, name) for name in fields}
     if row.pk is None:

@@ -54,6 +54,7 @@ def with_step(
 def start_job(*, study: Study, kind: str, by: User | None, **options: Any) -> Job:
     """A second click finds the job of the first."""
     with transaction.atomic():
+        study.check_unlocked()
         for job in study.jobs.filter(kind=kind, state=Job.State.QUEUED):
             if job.options == options:
                 return job
@@ -69,6 +70,7 @@ def cancel_job(*, job: Job, by: User | None) -> None:
 
 @transaction.atomic
 def resume_job(*, job: Job, by: User | None) -> None:
+    job.study.check_unlocked()
     if not job.can_resume:
         raise Refusal("This job cannot be resumed.")
     Job.objects.filter(pk=job.pk, state=job.state).update(state=Job.State.QUEUED, message="")

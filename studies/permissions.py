@@ -12,6 +12,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from studies.models import Job, Membership, Outcome, Role, Study, User
+from studies.models.study import LOCKED
 
 
 class Action(Enum):
@@ -28,7 +29,7 @@ _ALLOWED: dict[str, set[Action]] = {
     Role.COORDINATOR: set(Action) - {Action.MANAGE},
     Role.ADMIN: set(Action),
 }
-_NEEDS_BLINDNESS = {Action.REVIEW, Action.ADJUDICATE}
+_JUDGING = {Action.REVIEW, Action.ADJUDICATE}
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Access:
     def objection(self, action: Action) -> str | None:
         if action not in _ALLOWED[self.role]:
             return f"Your role in this study ({self.role}) does not allow this."
-        if self.has_seen_arms and action in _NEEDS_BLINDNESS:
+        if self.study.locked_as and action in _JUDGING:
+            return LOCKED
+        if self.has_seen_arms and action in _JUDGING:
             return "You have seen this study's arms, so you can no longer judge its passages."
         return None
 

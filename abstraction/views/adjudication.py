@@ -16,6 +16,7 @@ from abstraction.second_reads import waive_second_reads
 from abstraction.stopping import DISPUTED
 from abstraction.verdicts import RECENT
 from abstraction.views.review import reading_context
+from studies import audit
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.wording import count
@@ -39,6 +40,8 @@ def unsure(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     if protocol is None:
         return render(request, "review/unsure.html", in_charts)
     waiting, past = awaiting_decision(protocol), decided(protocol).select_related("verdict__user")
+    listed = [item.note_id for item in (*waiting[:LISTED], *past[:RECENT])]
+    audit.log_view(access.study, "adjudication", listed, by=access.user)
     context = in_charts | {
         "waiting": waiting,
         "disputed": sum(item.answer == DISPUTED for item in waiting),
@@ -92,7 +95,7 @@ def decide(request: HttpRequest, access: Access, key: str, verdict_id: int) -> H
     ]
     rows = said.values_list("user__username", "answer", "comment__text")
     context = {
-        "shown": {"passage": note.passage(), "note": surrounding_note(note)},
+        "shown": {"passage": note.passage(), "note": surrounding_note(note, access.user)},
         "history": [
             (name, answer, note.remark(comment or ""), details)
             for (name, answer, comment), details in zip(rows, values, strict=True)

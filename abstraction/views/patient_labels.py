@@ -13,6 +13,7 @@ from abstraction.views.whole_charts import own_lease
 from screening.phenotype import Phenotype
 from screening.text.rules import RuleSet
 from screening.texts import with_text
+from studies import audit
 from studies.editing import MAX_TERM_LENGTH
 from studies.models import User
 from studies.permissions import Access, Action, study_page
@@ -37,7 +38,7 @@ def label(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
         messages.error(request, str(error))
 
     patient, notes = lease.patient, []
-    window = outcome.window(patient.index_date, patient.end_date)
+    window = outcome.windows(patient.index_date, patient.end_date)[0]
     for pk, day, columns, text in with_text(patient.notes.published(), "id", "date", "columns"):
         if outcome.takes_note(window, day, columns):
             text = blinded(study, patient.external_id, text)[0]
@@ -52,6 +53,9 @@ def label(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
     wanted = given.get("open") or ("search" not in given and given.get("shown"))
     fitting = (n for n in notes if (n["note"] == wanted if wanted else n["found"]))
     shown = next(fitting, notes[0] if notes else None)
+    keys = patient.notes.values_list("id", flat=True) if shown else ()
+    seen = (pk for pk in keys if shown and note_token(pk) == shown["note"])
+    audit.log_view(study, "chart", seen, by=access.user)
     (review,) = reviews_of(lease.member.sample, [lease.member])
     names = dict(User.objects.filter(pk__in=review.opinions).values_list("id", "username"))
     context = {

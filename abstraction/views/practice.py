@@ -33,7 +33,7 @@ def practice(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     note = blind_note(protocol, item.pk)
     context |= {
         "token": note_token(item.pk),
-        "shown": {"passage": note.passage(), "note": surrounding_note(note)},
+        "shown": {"passage": note.passage(), "note": surrounding_note(note, user)},
         "reason": note.remark(getattr(getattr(item.verdict, "comment", None), "text", "")),
         "left": to_practise(protocol, user).count(),
     }

@@ -15,6 +15,7 @@ from abstraction.sampling import choices_for
 from abstraction.views.review import reading_context
 from abstraction.whole_charts import awaits, chart_of, may_sign, sign_off, take_chart
 from screening.text.passages import cut
+from studies import audit
 from studies.models import NoteText, Outcome, Sample
 from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
@@ -86,6 +87,7 @@ def chart(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
     context = reading_context(outcome, choices_for(lease.member.sample))
     context |= {"lease": lease, "notes": listed, "signed": len(notes) - len(waiting)}
     if shown:
+        audit.log_view(study, "chart", [shown.id], by=access.user)
         text = NoteText.objects.get(pk=shown.id).text
         spans = cut(text)
         # Only someone who decides sees a colleague's marks.

@@ -11,6 +11,7 @@ from analysis.exports import formats, inputs, mentions, notes, novelty, phenotyp
 from analysis.exports.columns import PATIENT_ID, Column, Sheet, Table, dictionary, unused_name
 from analysis.exports.deidentified import deidentified
 from analysis.exports.redcap import for_redcap
+from analysis.locking import checked_fingerprint
 from studies import audit
 from studies.models import Outcome, Study, User
 from studies.refusal import Refusal
@@ -75,6 +76,10 @@ def _sheets(study: Study, export: Export) -> tuple[Sheet, Sheet]:
         if export.table in ("audit", "passages"):
             raise Refusal(f"Without its text and dates, little would be left of '{export.table}'.")
         sheet = deidentified(study, sheet)
+    if locked_as := checked_fingerprint(study):
+        name = unused_name("fingerprint", sheet.columns)
+        mark = Column(name, "text", "That of the locked study's results", True, of_patient=True)
+        sheet = Sheet([*sheet.columns, mark], ((*row, locked_as) for row in sheet.rows))
     if export.redcap:
         return for_redcap(sheet, chosen)
     if export.format == "dta":

@@ -15,8 +15,9 @@ from abstraction.stopping import DISPUTED
 from analysis.exports import columns as c
 from analysis.exports.columns import Column, Sheet
 from analysis.exports.details import with_details
+from studies.audit import entries_of
 from studies.details import EVENT_DATE
-from studies.models import AuditEntry, Outcome, Study
+from studies.models import Outcome, Study
 
 AT = Column("at", "datetime", "When, in UTC")
 
@@ -114,7 +115,7 @@ def audit(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         Column("action", "text", "What was done"),
         Column("details", "text", "Its settings and counts, as JSON"),
     ]
-    entries = AuditEntry.objects.filter(study=study).order_by("id")
+    entries = entries_of(study).order_by("id")
     rows = (
         (
             at,

@@ -31,6 +31,10 @@ COMMANDS = {
     "enrol": ("phenotyping", "Make a cohort the roster of a new study."),
     "export": ("exporting", "Write a table to a file."),
     "report": ("validating", "Write the report."),
+    "lock": ("closing", "Freeze a study's results under a fingerprint."),
+    "unlock": ("closing", "Let a locked study change again."),
+    "erase": ("closing", "Erase a patient or a study."),
+    "verify": ("closing", "Check that the audit log is unaltered."),
     "backup": ("recovery", "Write everything to one file, while people work."),
     "restore": ("recovery", "Load a backup into an empty installation."),
     "power": ("power", "Power and sample size under misclassification."),
@@ -59,7 +63,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         os.umask(0o077)  # whatever a command writes may hold patient data
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            if ctx.invoked_subcommand not in ("power", "restore"):
+                import_module("studies.seals").seal_new_entries()
+            return result
         except Refusal as refusal:
             raise click.ClickException(str(refusal)) from None
         except ValidationError as error:

@@ -1,4 +1,4 @@
-from studies.models.audit import AppendOnly, AuditEntry
+from studies.models.audit import AppendOnly, AuditEntry, Seal
 from studies.models.code import Code
 from studies.models.features import FeatureRow
 from studies.models.imports import Import, RosterChange
@@ -32,6 +32,7 @@ __all__ = [
     "RosterChange",
     "Sample",
     "SampledPatient",
+    "Seal",
     "Study",
     "Token",
     "User",

@@ -46,3 +46,11 @@ class AuditEntry(AppendOnly):
     at = models.DateTimeField(default=timezone.now)
     action = models.CharField(max_length=50)
     details = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+
+
+class Seal(AppendOnly):
+    """See `studies.seals`."""
+
+    position = models.BigIntegerField(primary_key=True)
+    entry = models.OneToOneField(AuditEntry, models.DO_NOTHING, db_constraint=False)
+    digest = models.CharField(max_length=64)

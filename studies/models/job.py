@@ -15,6 +15,7 @@ class Job(models.Model):
         PHENOTYPE = "phenotype", "Finding the cohort"
         OPEN = "open", "Opening the review"
         WITHDRAW = "withdraw", "Withdrawing an import"
+        ERASE = "erase", "Erasing"
         UPDATE = "update", "Bringing the review up to date"
 
     class State(models.TextChoices):

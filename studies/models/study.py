@@ -3,6 +3,10 @@ from datetime import date
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from studies.refusal import Refusal
+
+LOCKED = "The study is locked. An admin can unlock it, with a reason."
+
 
 class Study(models.Model):
     slug = models.SlugField(unique=True)
@@ -32,6 +36,8 @@ class Study(models.Model):
     novelty_cutoff = models.FloatField(
         default=0.2, validators=[MinValueValidator(0), MaxValueValidator(1)]
     )
+    # The fingerprint of its results, while it is locked.
+    locked_as = models.CharField(max_length=64, blank=True, default="")
     simulated = models.BooleanField(default=False)
 
     # Kept by imports.
@@ -61,3 +67,7 @@ class Study(models.Model):
 
     def has_measures(self) -> bool:
         return self.outcomes.filter(measure=True).exists()
+
+    def check_unlocked(self) -> None:
+        if Study.objects.filter(pk=self.pk).exclude(locked_as="").exists():
+            raise Refusal(LOCKED)

@@ -102,7 +102,7 @@ def test_from_drawing_a_sample_to_the_report(installation, new_page, tmp_path):
 
     press(page, "Trial")
     press(page, "Dashboard")
-    press(page, "Audit")
+    press(page, "Audit of misses")
     press(page, "Draw an audit sample")
     page.get_by_label("Patients", exact=True).fill("12")
     press(page, "Next")

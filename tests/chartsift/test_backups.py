@@ -60,6 +60,7 @@ def test_a_restore_gives_identical_exports_on_either_database(installation, else
     assert "now has the role" in elsewhere.run(
         "user", "add", "bob", "--study", "trial", "--role", "admin"
     )
+    assert "as it was written" in elsewhere.run("verify")
     assert "would overwrite" in elsewhere.run("restore", "../first", ok=False)
 
 

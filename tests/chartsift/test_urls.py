@@ -27,7 +27,7 @@ WHO_MAY = {
     **dict.fromkeys(["result", "api-report"], ADMIN),
     **dict.fromkeys(["waive", "agreement", "measures"], COORDINATOR),
     **dict.fromkeys(["cohort", "cohort-patient", "api-phenotype"], COORDINATOR),
-    **dict.fromkeys(["cohort-settings", "api-enrol"], ADMIN),
+    **dict.fromkeys(["cohort-settings", "api-enrol", "closing", "log"], ADMIN),
     "api-studies": SIGNED_IN,
     "api-progress": COORDINATOR,
     **dict.fromkeys(["arrived", "columns", "api-study", "api-open", "api-export"], ADMIN),
