@@ -10,6 +10,7 @@ import dj_database_url
 from tzlocal import get_localzone_name
 
 from chartsift import home
+from chartsift.accounts import environment
 
 HOME = home.prepare_home()
 UPLOADS, SCRATCH = HOME / home.UPLOADS, HOME / home.SCRATCH
@@ -17,6 +18,10 @@ PUBLIC_URL = os.environ.get("CHARTSIFT_URL", "").rstrip("/")
 REDIS_URL = os.environ.get("REDIS_URL", "")
 CORES = int(os.environ.get("CHARTSIFT_CORES") or 0)
 BEHIND_TLS = PUBLIC_URL.startswith("https://")
+IDLE_MINUTES = environment.idle_minutes()
+REQUIRE_TOTP = os.environ.get("CHARTSIFT_REQUIRE_TOTP", "") not in ("", "0")
+OIDC_URL = environment.oidc_url()
+OIDC_CLAIM = os.environ.get("CHARTSIFT_OIDC_CLAIM") or "preferred_username"
 
 # The wheel holds templates/ and static/ inside this package, a checkout beside it.
 _PACKAGE = Path(__file__).parent
@@ -38,6 +43,13 @@ INSTALLED_APPS = [
     "django.forms",
     "django_htmx",
     "drf_spectacular",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    # It has no tables, and loading it slows the start of every command.
+    *(["allauth.socialaccount.providers.openid_connect"] if OIDC_URL else []),
+    "chartsift.accounts",
     "studies",
     "screening",
     "abstraction",
@@ -51,7 +63,10 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "chartsift.accounts.idle.IdleSignOut",
     "chartsift.middleware.SignInRequired",
+    "chartsift.accounts.totp.TotpRequired",
+    "allauth.account.middleware.AccountMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -108,6 +123,24 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 PASSWORD_RESET_TIMEOUT = 7 * 24 * 3600
 
+CACHES = {
+    "default": {"BACKEND": "chartsift.accounts.cache.SharedCache", "LOCATION": HOME / "throttle"}
+}
+ACCOUNT_ADAPTER = "chartsift.accounts.adapter.AccountAdapter"
+ACCOUNT_AUTHENTICATED_LOGIN_REDIRECTS = False
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+ACCOUNT_SESSION_REMEMBER = True
+# Never by IP address: a whole hospital may share one.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/5m/key"}
+MFA_ADAPTER = "chartsift.accounts.totp.TotpAdapter"
+MFA_TOTP_ISSUER = "Chartsift"
+MFA_TOTP_TOLERANCE = 1
+# A subject means something only at its own provider, so another provider starts afresh.
+OIDC_PROVIDER = "oidc-" + hashlib.sha256(OIDC_URL.encode()).hexdigest()[:16]
+SOCIALACCOUNT_ADAPTER = "chartsift.accounts.oidc.OidcAdapter"
+SOCIALACCOUNT_PROVIDERS = environment.oidc_providers(OIDC_URL, OIDC_PROVIDER)
+
 # Browsers share cookies between ports, so the demo and a real installation need their own names.
 _INSTALLATION = hashlib.sha256(f"cookie name {SECRET_KEY}".encode()).hexdigest()[:8]
 SESSION_COOKIE_NAME = f"chartsift_{_INSTALLATION}"
@@ -115,6 +148,8 @@ CSRF_COOKIE_NAME = f"chartsift_csrf_{_INSTALLATION}"
 SESSION_COOKIE_AGE = 12 * 3600
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_TLS else 0
+# The server marks every request as https behind a proxy, so no forwarded header is trusted.
+SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_TLS
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 USE_I18N = False

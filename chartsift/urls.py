@@ -1,4 +1,3 @@
-from django.contrib.auth import views as auth
 from django.urls import URLPattern, URLResolver, include, path
 
 from abstraction.views import (
@@ -23,7 +22,7 @@ from analysis.views import (
 )
 from chartsift.views import health, importing, overview
 from screening import views as screening
-from studies.views import accounts, jobs, settings, team, tokens
+from studies.views import jobs, settings, team, tokens
 
 outcome_pages = [
     path("", outcomes.edit, name="outcome"),
@@ -76,11 +75,7 @@ urlpatterns = [
     path("api/v1/", include("chartsift.api.urls")),
     path("", overview.home, name="home"),
     path("health/", health.health, name="health"),
-    path("first-admin/<slug:key>/", accounts.first_admin, name="first-admin"),
-    path("sign-in/", accounts.SignIn.as_view(), name="sign-in"),
-    path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
-    path("password/", accounts.ChangePassword.as_view(), name="change-password"),
-    path("password/<uidb64>/<token>/", accounts.SetPassword.as_view(), name="set-password"),
+    path("", include("chartsift.accounts.urls")),
     path("tokens/", tokens.tokens, name="tokens"),
     path("power/", power.power, name="power"),
     path("new-study/", settings.create, name="study-new"),

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
 from django.utils.http import urlsafe_base64_encode
@@ -11,7 +12,13 @@ from django.utils.http import urlsafe_base64_encode
 from studies import audit
 from studies.locks import exclusive
 from studies.models import Membership, Role, Study, User
+from studies.permissions import studies_of
 from studies.refusal import Refusal
+from studies.sessions import end_sessions
+from studies.tokens import revoke_tokens
+
+# Sent with study, user and by, inside the transaction that removes them.
+member_removed = Signal()
 
 
 class _PasswordLinks(PasswordResetTokenGenerator):
@@ -48,10 +55,14 @@ def add_member(*, study: Study, name: str, role: str, by: User | None) -> User:
 
 @transaction.atomic
 def remove_member(*, study: Study, user: User, by: User | None) -> None:
-    """Their verdicts and hours stay."""
+    """Their sessions and leases end, and their verdicts and hours stay."""
     if user == by:
         raise Refusal("You cannot remove yourself. Ask another admin.")
     study.memberships.filter(user=user).update(active=False)
+    member_removed.send(Membership, study=study, user=user, by=by)
+    end_sessions(user)
+    if not studies_of(user).exists():
+        revoke_tokens(tokens=user.tokens.all(), by=by)
     audit.log(study, "member.removed", by=by, member=user.username)
 
 

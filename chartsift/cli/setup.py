@@ -5,6 +5,7 @@ from django.conf import settings
 
 from abstraction.models import Protocol
 from abstraction.protocols import differences
+from chartsift.accounts.totp import reset_totp
 from chartsift.cli.finding import find_study
 from chartsift.study_file import apply_study_file
 from studies import team
@@ -77,6 +78,14 @@ def revoke(name: str) -> None:
     click.echo(
         f"Revoked {count(revoke_tokens(tokens=_account(name).tokens.all(), by=None), 'token')}."
     )
+
+
+@user_command.command("reset-totp")
+@click.argument("name")
+def reset_second_factor(name: str) -> None:
+    """Turn off NAME's two-step sign-in, after a lost phone."""
+    reset_totp(user=(user := _account(name)), by=None)
+    click.echo(f"{user.username} is signed out, and can set up two-step sign-in again.")
 
 
 def _account(name: str) -> User:

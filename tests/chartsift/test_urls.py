@@ -3,6 +3,8 @@
 import uuid
 
 import pytest
+from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
+from allauth.mfa.totp.internal.auth import TOTP
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
@@ -19,6 +21,11 @@ ANYONE = SIGNED_IN | {"nobody"}
 WHO_MAY = {
     **dict.fromkeys(["health", "first-admin", "sign-in", "set-password"], ANYONE),
     **dict.fromkeys(["home", "change-password", "sign-out", "tokens", "api-schema"], SIGNED_IN),
+    **dict.fromkeys(["account_login", "mfa_authenticate"], ANYONE),
+    **dict.fromkeys(["mfa_index", "mfa_activate_totp", "mfa_deactivate_totp"], SIGNED_IN),
+    **dict.fromkeys(["mfa_view_recovery_codes", "mfa_generate_recovery_codes"], SIGNED_IN),
+    **dict.fromkeys(["account_reauthenticate", "mfa_reauthenticate"], SIGNED_IN),
+    **dict.fromkeys(["oidc", "openid_connect_callback"], frozenset()),  # until a provider is set
     "study-new": ADMIN | {"outsider"},
     **dict.fromkeys(["power", "api-power"], SIGNED_IN),
     **dict.fromkeys(["charts", "chart", "practice", "label"], TEAM),
@@ -67,6 +74,9 @@ def test_every_url_lets_in_the_right_people(trial, role):
     trial.start(("p", 1, "hospice"), ("q", 1, "hospice"))
     people = {name: trial.member(name, name) for name in TEAM}
     people["outsider"] = Trial("other").member("outsider", "admin")
+    for person in people.values():
+        TOTP.activate(person.user, "A" * 32)
+        RecoveryCodes.activate(person.user)
     User.objects.create_superuser("root")
     reader = people["abstractor"]
     held = reader.answer(reader.take(), "unsure")["assignment"]

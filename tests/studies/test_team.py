@@ -1,5 +1,7 @@
 from django.test import Client
 
+from abstraction.models import Assignment, ChartLease
+from abstraction.whole_charts import take_chart
 from studies import team
 from studies.models import Token, User
 from tests.cast import Trial
@@ -44,10 +46,26 @@ def test_a_name_that_is_taken_does_not_let_its_owner_in_by_accident(trial):
 
 def test_a_removed_member_is_shut_out_and_their_verdicts_stay(trial):
     ann = trial.start(("p", 1, "hospice"), ("q", 1, "hospice")).member("ann")
-    second = ann.answer(ann.take(), "no")["assignment"]
+    second, browser = ann.answer(ann.take(), "no")["assignment"], ann.browser
     trial.member("ada", "admin").browser.post(f"/studies/trial/team/{ann.user.pk}/", {"remove": ""})
-    ann.answer(second, "no", expect=404)
+    ann.answer(second, "no", expect=401)
+    assert browser.get("/").url == "/sign-in/?next=/"
+    assert trial.member("bob").take()["text"] == second["text"]
     assert [row["user"] for row in trial.export("verdicts")] == ["ann"]
+
+
+def test_removal_frees_a_whole_chart_and_spares_other_studies_and_people(trial):
+    ann = trial.start(("p", 1, "hospice")).member("ann")
+    bob = trial.member("bob").browser
+    Trial("other").start(("p", 1, "hospice")).member("ann").take()
+    trial.draw("validation", 1)
+    take_chart(outcome=trial.outcome, by=ann.user)
+    assert ChartLease.objects.exists()
+    team.remove_member(study=trial.study, user=ann.user, by=None)
+    assert not ChartLease.objects.exists()
+    assert Assignment.objects.get().state == Assignment.State.HELD
+    assert ann.api.post("/api/v1/studies/other/outcomes/goc/next/").status_code == 200
+    assert bob.get("/studies/trial/").status_code == 200
 
 
 def test_tokens_are_stored_as_hashes(trial):

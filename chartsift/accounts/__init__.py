@@ -1,0 +1,1 @@
+"""What Chartsift adds to django-allauth. docs/security.md describes the behaviour."""
