@@ -21,11 +21,11 @@ def test_an_invitation_a_required_second_step_and_single_sign_on(installation, n
             field.fill(PASSWORD)
         press(page, "Save and sign in")
 
-        secret = page.get_by_label("give the app this key").input_value()
+        secret = page.locator("#secret").inner_text()
         inspect(page, "two-step")
         page.get_by_label("Authenticator code", exact=True).fill(code_for(secret))
         press(page, "Turn it on")
-        recovery = page.locator("pre").inner_text().split()
+        recovery = page.locator("pre.card").inner_text().split()
         inspect(page, "recovery-codes")
         press(page, "Sign out")
 

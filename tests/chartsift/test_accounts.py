@@ -285,7 +285,8 @@ def test_an_email_claim_must_be_verified(trial, provider, settings):
 def test_single_sign_on_does_not_get_round_the_code(ann, client, provider):
     sign_in(client)
     secret, _ = set_up_totp(client)
-    assert who(other := through(provider, "1", preferred_username="ann")) is None
+    other = through(provider, "1", preferred_username="ann")
+    assert who(other) is None
     other.post("/sign-in/code/", {"code": code_for(secret)})
     assert who(other) == "ann"
 
