@@ -98,7 +98,7 @@ def keep_alive(*, outcome: Outcome, by: User) -> None:
 
 
 @transaction.atomic
-def release_lease(*, outcome: Outcome, holder: User, by: User) -> None:
+def release_lease(*, outcome: Outcome, holder: User, by: User | None) -> None:
     """Puts a stalled passage back in the queue without waiting for its lease to run out."""
     _release(leases_in(outcome).filter(user=holder), seen_before=timezone.now())
     audit.log(outcome.study, "lease.released", by=by, outcome=outcome.key, member=holder.username)

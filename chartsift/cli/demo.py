@@ -26,7 +26,8 @@ def demo_command(port: int | None, reset: bool) -> None:
     built = home / "built"
     if reset or not built.exists():
         shutil.rmtree(home, ignore_errors=True)
-    for name in ("DATABASE_URL", "REDIS_URL", "CHARTSIFT_URL", "CHARTSIFT_SECRET_KEY"):
+    own = ("URL", "SECRET_KEY", "REQUIRE_TOTP", "OIDC_URL")
+    for name in ("DATABASE_URL", "REDIS_URL", *(f"CHARTSIFT_{each}" for each in own)):
         os.environ.pop(name, None)
     os.environ["CHARTSIFT_HOME"] = str(home)
     start()
