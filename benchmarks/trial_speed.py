@@ -116,10 +116,14 @@ def time_chartsift(product: Product, trial: Path) -> dict[str, float]:
         return figures | time_pages(page, f"http://127.0.0.1:{product.port}", link)
 
 
+def planted_events(trial: Path) -> set[str]:
+    key = json.loads((trial / "key.json").read_text())
+    return {str(ext) for found in key.values() for ext, _, is_event in found if is_event}
+
+
 def import_labels(product: Product, trial: Path, notes: int) -> None:
     """Of the first notes: each passage with a planted sentence, and two others."""
-    key = json.loads((trial / "key.json").read_text())
-    events = {str(ext) for found in key.values() for ext, _, is_event in found if is_event}
+    events = planted_events(trial)
     labels, rng = product.home / "labels.csv", random.Random(0)
     with (trial / "notes.csv").open(encoding="utf-8", newline="") as file, labels.open("w") as out:
         print("note_id,start,end,label", file=out)
@@ -142,6 +146,31 @@ def time_linear(product: Product, trial: Path) -> dict[str, float]:
     return {"linear_train_s": train, "linear_screen_s": screen, "linear_screen_mb": megabytes}
 
 
+def time_validation(product: Product, trial: Path) -> dict[str, float]:
+    """Of 160 patients, whose planted events stand in for reading their charts whole."""
+    product.run("sample", "trial", "--purpose", "validation", "--size", 160, "--seed", 1)
+    product.run("export", "trial", "samples", "--out", out := product.home / "sampled.csv")
+    sampled = {row["patient_id"] for row in csv.DictReader(out.open(encoding="utf-8-sig"))}
+    events, labels = planted_events(trial), product.home / "gold.csv"
+    with (trial / "notes.csv").open(encoding="utf-8", newline="") as file, labels.open("w") as to:
+        print("note_id,start,end,label", file=to)
+        for note in (each for each in csv.DictReader(file) if each["patient_id"] in sampled):
+            found = [m for m in re.finditer(r"ext\s+(\d{7})", note["text"]) if m[1] in events]
+            print(note["note_id"], "", "", int(bool(found)), sep=",", file=to)
+            for each in found:
+                print(note["note_id"], *each.span(), 1, sep=",", file=to)
+    product.run("import", "labels", "trial", labels)
+    product.run("open", "trial")
+    report = product.home / "report.html"
+    figures = {
+        "validate_s": timed(product, "validate", "trial")[0],
+        "report_s": timed(product, "report", "trial", "--out", report)[0],
+        "power_s": timed(product, "power", "--n1", 1256, "--n2", 1256, "--p1", 0.335)[0],
+    }
+    assert "ROC" in report.read_text()
+    return figures
+
+
 def peer(python: str, script: str, trial: Path) -> Any:
     done = subprocess.run([python, PEERS / script, trial], check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout.splitlines()[-1])
@@ -160,6 +189,7 @@ if __name__ == "__main__":
         found = time_chartsift(product, args.trial.resolve())
         product.kill("serve")  # or its worker would take the jobs, and their memory
         found |= time_linear(product, args.trial.resolve())
+        found |= time_validation(product, args.trial.resolve())
     if args.medspacy:
         theirs = peer(args.medspacy, "medspacy_speed.py", args.trial)["words_per_second"]
         found["medspacy_words_per_second"] = theirs

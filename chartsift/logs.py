@@ -1,23 +1,44 @@
-"""Log lines that cannot hold patient text."""
+"""Log lines, in JSON, that cannot hold patient text."""
 
+import json
 import logging
+import re
 import traceback
-from typing import Any
+from contextlib import suppress
+from datetime import UTC, datetime
 
 
 class RedactingFormatter(logging.Formatter):
-    """Shows where an error happened and its type, but not its message.
+    """Shows where something happened and its type, but no text that was put into its message.
 
     Databases and parsers quote the offending value in their messages, and it may be a note.
     """
 
-    def __init__(self) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-
     def format(self, record: logging.LogRecord) -> str:
-        record.exc_text = None  # another handler may have cached the full text
-        return super().format(record)
+        line: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": _message(record),
+        }
+        if match := getattr(getattr(record, "request", None), "resolver_match", None):
+            line["route"] = match.route
+        if record.exc_info and (kind := record.exc_info[0]):
+            line["error"] = f"{kind.__module__}.{kind.__qualname__}"
+            frames = traceback.extract_tb(record.exc_info[2])
+            line["trace"] = [f"{each.filename}:{each.lineno} in {each.name}" for each in frames]
+        return json.dumps(line)
 
-    def formatException(self, ei: Any) -> str:
-        kind, _, frames = ei
-        return "".join(traceback.format_tb(frames)) + f"{kind.__module__}.{kind.__qualname__}"
+
+def _message(record: logging.LogRecord) -> str:
+    if record.name == "py.warnings":  # already filled in, after its place and its kind
+        return re.split(r"(?<=Warning):|\n", record.getMessage())[0]
+    if status := getattr(record, "status_code", None):
+        return f"A request was answered with {status}"
+    if not isinstance(record.msg, str):
+        return type(record.msg).__name__
+    with suppress(TypeError, ValueError):
+        return record.msg % tuple(
+            a if isinstance(a, int | float) else "…" for a in record.args or ()
+        )
+    return record.msg

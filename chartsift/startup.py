@@ -1,5 +1,6 @@
 """Making Django and the database ready for a command."""
 
+import logging
 import os
 import sqlite3
 from contextlib import closing
@@ -30,6 +31,7 @@ def _keep_a_copy() -> None:
 
 def start(*, migrate: bool = True) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "chartsift.settings"
+    logging.captureWarnings(True)  # a library's warning may quote a cell
     try:
         django.setup()
     except OSError as error:

@@ -1,5 +1,5 @@
 // Counts time while the page is visible and the person active, and reports the running total.
-import { call, outcomeUrl } from "./api.js";
+import { call, outcomeUrl, SignedOut } from "./api.js";
 
 const REPORT_EVERY_MS = 10000;
 // A longer gap between ticks means that the computer slept.
@@ -52,8 +52,10 @@ export class Clock {
     const body = { sitting: this.#sitting, seconds: this.seconds, activity: this.activity };
     try {
       this.onReport(await call(outcomeUrl("time"), body));
-    } catch {
+      document.body.classList.remove("signed-out");
+    } catch (error) {
       // The next report carries the same time again.
+      if (error instanceof SignedOut) document.body.classList.add("signed-out");
     }
   }
 }

@@ -49,6 +49,7 @@ function count(change) {
 function onTrouble(error) {
   const kept = unsent ? ` Your “${lastAnswer.answer}” is kept and will be sent.` : "";
   $("sign-in-again").hidden = !(error instanceof SignedOut);
+  document.body.classList.toggle("signed-out", error instanceof SignedOut);
   if (error instanceof SignedOut) say(`You are signed out.${kept}`, true);
   else say(error ? `Connection lost. Trying again…${kept}` : "", Boolean(error));
   clock.running = !error && isReading();

@@ -147,8 +147,10 @@ def test_an_answer_waits_for_a_new_sign_in(demo, page):
     page.context.clear_cookies()
     page.keyboard.press("n")
     expect(page.locator("#status")).to_contain_text("signed out")
+    expect(page.locator("#passage")).to_be_hidden()
     demo.sign_in(page.context.new_page(), "abstractor")
     expect(page.locator("#status")).to_have_text("Saved: no.")
+    expect(page.locator("#passage")).to_be_visible()
 
 
 def test_time_survives_a_reload_and_stops_while_paused(demo, page):
