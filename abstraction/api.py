@@ -22,6 +22,7 @@ from studies.refusal import Refusal
 from studies.views.bodies import checked
 
 _CURRENT = Protocol.objects.filter(current=True).select_related("outcome__study")
+_WITH_PROTOCOL = Assignment.objects.select_related("protocol__outcome__study")
 
 
 def _protocol(user: User, slug: str, key: str) -> Protocol:
@@ -35,9 +36,10 @@ def _protocol(user: User, slug: str, key: str) -> Protocol:
 
 def _own(request: Request, assignment_id: UUID) -> tuple[Assignment, Protocol]:
     user = signed_in(request)
-    assignment = get_object_or_404(Assignment, pk=assignment_id, user=user.pk)
-    assignment.user = user
-    protocol = _CURRENT.get(outcome=assignment.outcome_id)
+    assignment = get_object_or_404(_WITH_PROTOCOL, pk=assignment_id, user=user.pk)
+    assignment.user, protocol = user, assignment.protocol
+    if not protocol.current:
+        protocol = _CURRENT.get(outcome=assignment.outcome_id)
     authorise(user, protocol.outcome.study, Action.REVIEW)
     return assignment, protocol
 

@@ -165,6 +165,7 @@ FILE_UPLOAD_PERMISSIONS = 0o600
 DATA_UPLOAD_MAX_NUMBER_FILES = 500
 
 REST_FRAMEWORK = {
+    "DEFAULT_METADATA_CLASS": None,  # the schema describes the API
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "studies.tokens.HashedTokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",

@@ -73,7 +73,7 @@ def _choose(
     chosen = Shortcuts(run=run, threshold=threshold, int8=has_int8 and is_near and kept.is_enough)
     lines = [f"Checked on {len(sample):,} random passages, at a threshold of {threshold:g}."]
     if chosen.int8:
-        lines.append(f"Int8 keeps {kept}, and is used.")
+        lines.append(f"Int8 is used. It keeps {kept}.")
     else:
         sample = [Checked(each.full, each.full) for each in sample]
         lines.append(

@@ -30,7 +30,7 @@ _PATH = [
     OpenApiParameter("table", location="path", enum=list(TABLES)),
     OpenApiParameter("extension", location="path", enum=list(FORMATS)),
 ]
-_FILE = {(200, "application/octet-stream"): OpenApiTypes.BINARY}
+_FILE = {(200, "*/*"): OpenApiTypes.BINARY}
 
 
 class Exports(View):

@@ -141,3 +141,7 @@ def test_the_python_example_in_the_docs_runs(installation):
     )
     assert "1 new note" in done.stdout, done.stderr
     assert "007" in done.stdout
+
+
+def test_options_is_refused_and_does_not_crash(trial):
+    assert trial.member("ada", "admin").api.options("/api/v1/studies/trial/").status_code == 405
