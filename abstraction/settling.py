@@ -80,7 +80,7 @@ def still_counting(
         if each.id in undone or each.kind == Kind.UNDO:
             continue
         # Its reader was told, or was not, that the text is older than the window.
-        if protocol.merges_copies and each.predates != predates:
+        if protocol.marks_copies and each.predates != predates:
             continue
         try:
             values = checked_values(protocol, rule, each.answer, each.values or {}, note)

@@ -41,7 +41,7 @@ class Survey:
         """In order of date."""
         chart, protocol = self.chart, self.chart.protocol
         keys, older = [""] * len(self.flags), [False] * len(self.flags)
-        if find_copies and protocol.merges_copies and len(self.flags) > (not self.earlier):
+        if find_copies and protocol.marks_copies and len(self.flags) > (not self.earlier):
             keys, older = self._copies()
         together: dict[object, tuple[list[Flag], str, bool]] = {}
         for flag, key, predates in zip(self.flags, keys, older, strict=True):
@@ -63,6 +63,8 @@ class Survey:
             else set()
         )
         older = [wording(texts[f.note_id][f.start : f.end]) in old for f in self.flags]
+        if not self.chart.protocol.merges_copies:
+            return [""] * len(older), older
         return copy_keys([flag[:3] for flag in self.flags], texts), older
 
     def placed(self) -> Iterator[tuple[Group, int]]:

@@ -103,6 +103,10 @@ class Choices(models.Model):
         return {name: getattr(self, name) for name in (*PERIODS, "eligible")}
 
     @property
+    def marks_copies(self) -> bool:
+        return self.copies and self.stop != "all"
+
+    @property
     def merges_copies(self) -> bool:
         """Not where a later copy could count for more than the first: by date, or by period."""
         return self.copies and self.stop in ("first", "any") and self.exclusion_start is None
