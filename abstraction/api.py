@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -18,11 +19,16 @@ from abstraction.models import Activity, Assignment, Protocol
 from studies import audit
 from studies.models import Outcome, User
 from studies.permissions import Action, authorise, signed_in
+from studies.prepared import prepared
 from studies.refusal import Refusal
 from studies.views.bodies import checked
 
 _CURRENT = Protocol.objects.filter(current=True).select_related("outcome__study")
-_WITH_PROTOCOL = Assignment.objects.select_related("protocol__outcome__study")
+
+
+@prepared
+def _with_protocol(pk: UUID, user: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(pk=pk, user=user).select_related("protocol__outcome__study")
 
 
 def _protocol(user: User, slug: str, key: str) -> Protocol:
@@ -36,7 +42,9 @@ def _protocol(user: User, slug: str, key: str) -> Protocol:
 
 def _own(request: Request, assignment_id: UUID) -> tuple[Assignment, Protocol]:
     user = signed_in(request)
-    assignment = get_object_or_404(_WITH_PROTOCOL, pk=assignment_id, user=user.pk)
+    if not (found := _with_protocol(assignment_id, user.pk)):
+        raise Http404
+    (assignment,) = found
     assignment.user, protocol = user, assignment.protocol
     if not protocol.current:
         protocol = _CURRENT.get(outcome=assignment.outcome_id)

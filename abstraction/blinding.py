@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
@@ -15,6 +16,7 @@ from abstraction.models import Answer, Item, Protocol
 from screening.recipes import rules_of
 from screening.text.spans import Span
 from studies.models import Choices, Patient, Study
+from studies.prepared import prepared
 
 # Raw HTML stays text, and images would call other hosts.
 _MARKDOWN = (
@@ -104,20 +106,17 @@ def note_facts(study: Study, patient: Patient, day: date, note_type: str) -> dic
     }
 
 
-def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
-    study = protocol.outcome.study
-    chart, read, note, predates, start, end, day, index_date, patient_id, code, columns, text = (
-        Item.objects.values_list(
-            *("chart", "chart__read", "note", "predates", "start", "end", "date"),
-            "chart__index_date",
-            *(
-                "note__patient__external_id",
-                "note__patient__code",
-                "note__columns",
-                "note__body__text",
-            ),
-        ).get(pk=item_id)
+@prepared
+def _with_note(item: int) -> QuerySet[Item, Any]:
+    return Item.objects.filter(pk=item).values_list(
+        *("chart", "chart__read", "note", "predates", "start", "end", "date", "chart__index_date"),
+        *("note__patient__external_id", "note__patient__code", "note__columns", "note__body__text"),
     )
+
+
+def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
+    study, (row,) = protocol.outcome.study, _with_note(item_id)
+    chart, read, note, predates, start, end, day, index_date, patient_id, code, columns, text = row
     patient = Patient(external_id=patient_id, code=code, index_date=index_date)
     about = note_facts(study, patient, day, columns.get("note_type", ""))
     about |= {"predates": predates} | ({"note_date": day.isoformat()} if protocol.asks_date else {})

@@ -14,6 +14,7 @@ from abstraction.models import Assignment, Chart, Protocol
 from abstraction.second_reads import abstractors, waive_second_reads
 from studies import audit
 from studies.models import Job, Outcome, User
+from studies.prepared import prepared
 
 HELD, RELEASED = Assignment.State.HELD, Assignment.State.RELEASED
 
@@ -24,7 +25,26 @@ class Turn(NamedTuple):
 
 
 def leases_in(outcome: Outcome) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(outcome=outcome.pk, state=HELD)
+    return _held(outcome.pk)
+
+
+def _held(outcome: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(outcome=outcome, state=HELD)
+
+
+_leases = prepared(_held)
+
+
+@prepared
+def _next_first_read(protocol: int, user: int) -> QuerySet[Chart]:
+    charts = Chart.objects.filter(protocol=protocol, rank__isnull=False)
+    return locked(charts.order_by("rank"), skip_locked=True)[:1]
+
+
+@prepared
+def _next_second_read(protocol: int, user: int) -> QuerySet[Chart]:
+    charts = Chart.objects.filter(protocol=protocol, first_reader__isnull=False)
+    return locked(charts.exclude(first_reader=user), skip_locked=True)[:1]
 
 
 @transaction.atomic
@@ -36,7 +56,7 @@ def next_turn(*, protocol: Protocol, by: User) -> Turn:
 def take_turn(protocol: Protocol, user: User) -> Turn:
     """The user's assignment, new if need be. Call in a transaction, with the user locked."""
     outcome, now = protocol.outcome, timezone.now()
-    leases = list(leases_in(outcome))
+    leases = _leases(outcome.pk)
     for lease in leases:
         if lease.user_id == user.pk and leases_in(outcome).filter(pk=lease.pk).update(seen_at=now):
             audit.log_view(outcome.study, "review", [lease.item.note_id], by=user)
@@ -45,13 +65,11 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
     if expired := [lease for lease in leases if lease.seen_at < cutoff]:
         _release(expired, seen_before=cutoff)
 
-    charts = Chart.objects.filter(protocol=protocol.pk)
-    queues = {"next_item_id": charts.filter(rank__isnull=False).order_by("rank")}
+    queues = {"next_item_id": _next_first_read}
     if protocol.second_reads:  # their places in the shuffle have passed, so they go first
-        others = charts.filter(first_reader__isnull=False).exclude(first_reader=user.pk)
-        queues = {"second_item_id": others} | queues
+        queues = {"second_item_id": _next_second_read} | queues
     for name, queue in queues.items():
-        for chart in locked(queue, skip_locked=True)[:1]:
+        for chart in queue(protocol.pk, user.pk):
             chart.protocol = protocol
             return Turn("assigned", issue(chart, getattr(chart, name), user))
     is_alone = protocol.second_reads and not abstractors(outcome.study).exclude(user=user).exists()

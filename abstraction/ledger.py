@@ -3,16 +3,30 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.db.models import F, QuerySet
+from django.db.models.lookups import In
+
 from abstraction.charts import Row, locked, refresh, rows_of
 from abstraction.models import Chart, Comment, Details, Item, Protocol, Verdict
 from abstraction.settling import GIVEN, Given, checked_values, rule_of, settle, still_counting
 from abstraction.stopping import Passage
+from studies.prepared import prepared
 from studies.refusal import Refusal
 
 
+@prepared
+def _charts_of(items: list[int]) -> QuerySet[Chart]:
+    ids = Item.objects.filter(pk__in=items).values("chart")
+    return locked(Chart.objects.filter(pk__in=ids).order_by("id"))
+
+
+@prepared
+def _verdicts_on(items: list[int]) -> QuerySet[Verdict, Any]:
+    return Verdict.objects.filter(In(F("item"), items)).order_by("id").values_list(*GIVEN)
+
+
 def lock_charts(protocol: Protocol, item_ids: list[int]) -> list[Chart]:
-    ids = Item.objects.filter(pk__in=item_ids).values("chart")
-    charts = list(locked(Chart.objects.filter(pk__in=ids).order_by("id")))
+    charts = _charts_of(item_ids)
     for chart in charts:
         if chart.protocol_id == protocol.pk:
             chart.protocol = protocol  # saves a query
@@ -34,8 +48,7 @@ class Ledger:
         ]
         self.predates, self.place = own.predates, own.passage.place
         self._day, self._ids = min(r.passage.date for r in group), [r.passage.id for r in group]
-        rows = Verdict.objects.filter(item__in=self._ids).order_by("id").values_list(*GIVEN)
-        self.given = list(map(Given._make, rows))
+        self.given = list(map(Given._make, _verdicts_on(self._ids)))
 
     @property
     def counting(self) -> list[Given]:

@@ -13,6 +13,7 @@ from django.shortcuts import get_object_or_404
 
 from studies.models import Job, Membership, Outcome, Role, Study, User
 from studies.models.study import LOCKED
+from studies.prepared import prepared
 
 
 class Action(Enum):
@@ -68,10 +69,15 @@ class Access:
         return get_object_or_404(self.study.outcomes, key=key)
 
 
+@prepared
+def _membership(user: int, study: int) -> QuerySet[Membership, tuple[str, bool, bool]]:
+    rows = Membership.objects.filter(user_id=user, study_id=study)
+    return rows.values_list("role", "active", "has_seen_arms")
+
+
 def authorise(user: User, study: Study, action: Action) -> Access:
     """To an outsider the study does not exist."""
-    rows = Membership.objects.filter(user_id=user.pk, study_id=study.pk)
-    found = rows.values_list("role", "active", "has_seen_arms")[:1]
+    found = _membership(user.pk, study.pk)
     role, active, has_seen_arms = found[0] if found else ("", False, False)
     if not (active or user.is_superuser):
         raise Http404

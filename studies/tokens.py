@@ -10,6 +10,7 @@ from rest_framework.exceptions import AuthenticationFailed
 
 from studies import audit
 from studies.models import Token, User
+from studies.prepared import prepared
 
 
 def _digest(secret: str) -> str:
@@ -31,9 +32,11 @@ def revoke_tokens(*, tokens: QuerySet[Token], by: User | None) -> int:
     return tokens.delete()[0]
 
 
+_holders = prepared(lambda digest: User.objects.filter(tokens__digest=digest, is_active=True))
+
+
 class HashedTokenAuthentication(TokenAuthentication):
     def authenticate_credentials(self, key: str) -> tuple[User, None]:
-        try:
-            return User.objects.get(tokens__digest=_digest(key), is_active=True), None
-        except User.DoesNotExist:
-            raise AuthenticationFailed("This token is not valid.") from None
+        for user in _holders(_digest(key)):
+            return user, None
+        raise AuthenticationFailed("This token is not valid.")
