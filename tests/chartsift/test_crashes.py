@@ -73,7 +73,7 @@ def test_a_verdict_that_meets_a_full_disk_is_refused_and_later_stored_once(insta
 
 def test_training_and_screening_that_are_killed_are_finished_by_a_worker(installation):
     words = ["We talked of hospice.", "The knee is better."]
-    notes = [[f"p{n % 60}", day(1), f"{words[n % 60 > 29]} {n} " * 20] for n in range(3000)]
+    notes = [[f"p{n % 60}", day(1), f"{words[n % 60 > 29]} {n} " * 20] for n in range(9000)]
     load(installation, notes)
     ids = sql(installation, "SELECT external_id, patient_id FROM studies_note ORDER BY id")
     labels = [["note_id", "label"], *([ids[n][0], int(n % 60 < 30)] for n in range(240))]

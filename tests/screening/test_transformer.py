@@ -81,7 +81,7 @@ def test_a_public_encoder_is_fine_tuned_moved_and_used_in_a_review(tmp_path, mon
     assert "Trained on 240 passages of 120 patients" in message
     report = trial.outcome.trained.get().report
     assert (report["held_out"]["patients"], report["average_precision"]) == pytest.approx((24, 1))
-    assert "Int8 keeps 120 of the full model's 120 flags" in trial.screen()
+    assert "Int8 is used. It keeps 120 of the full model's 120 flags" in trial.screen()
 
     other = Trial("other", terms=[])
     other.notes(*[note[:3] for note in labelled_notes(120)])
