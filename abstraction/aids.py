@@ -24,15 +24,18 @@ TIMELINE_REACH = 15
 _JUDGED_PASSAGES = 8
 
 # In every verdict, where the ORM would take longer to build it than the database to run it.
+# It has no join: with stale statistics, PostgreSQL would loop over whole tables for one.
 _JUDGED = f"""
-    SELECT SUBSTR(t.text, i.start + 1, i."end" - i.start)
-    FROM {Item._meta.db_table} i JOIN {NoteText._meta.db_table} t ON t.note_id = i.note_id
-    WHERE i.id IN (
-        SELECT o.id FROM {Item._meta.db_table} o
-        JOIN {Verdict._meta.db_table} v ON v.item_id = o.id
-        WHERE o.chart_id = %s AND o.id <> %s AND o.answer <> ''
-            AND v.user_id = %s AND v.kind = 'read'
-        ORDER BY v.id DESC LIMIT {_JUDGED_PASSAGES})
+    SELECT (
+        SELECT SUBSTR(t.text, j.start + 1, j."end" - j.start)
+        FROM {NoteText._meta.db_table} t WHERE t.note_id = j.note_id)
+    FROM (
+        SELECT * FROM (
+            SELECT i.note_id, i.start, i."end", (
+                SELECT MAX(CASE WHEN v.user_id = %s AND v.kind = 'read' THEN v.id END)
+                FROM {Verdict._meta.db_table} v WHERE v.item_id = i.id) AS latest
+            FROM {Item._meta.db_table} i WHERE i.chart_id = %s AND i.id <> %s AND i.answer <> '') o
+        WHERE latest IS NOT NULL ORDER BY latest DESC LIMIT {_JUDGED_PASSAGES}) j
 """
 
 
@@ -42,7 +45,7 @@ def with_aids(note: BlindNote, reader: User) -> dict[str, Any]:
     judged = []
     if protocol.copies and note.chart_has_reads:
         with connection.cursor() as cursor:
-            cursor.execute(_JUDGED, [note.chart_id, note.item_id, reader.pk])
+            cursor.execute(_JUDGED, [reader.pk, note.chart_id, note.item_id])
             judged = [note.remark(text) for (text,) in cursor.fetchall()]
     sentences = novelty.compare(passage["text"], judged)
     familiar = [each[:2] for each in sentences if not each.is_new]
