@@ -39,13 +39,13 @@ _JUDGED = f"""
 """
 
 
-def with_aids(note: BlindNote, reader: User) -> dict[str, Any]:
+def with_aids(note: BlindNote, reader_id: int) -> dict[str, Any]:
     """The passage, with what this reader has already judged for this patient, and what differs."""
     passage, protocol = note.passage(), note.protocol
     judged = []
     if protocol.copies and note.chart_has_reads:
         with connection.cursor() as cursor:
-            cursor.execute(_JUDGED, [reader.pk, note.chart_id, note.item_id])
+            cursor.execute(_JUDGED, [reader_id, note.chart_id, note.item_id])
             judged = [note.remark(text) for (text,) in cursor.fetchall()]
     sentences = novelty.compare(passage["text"], judged)
     familiar = [each[:2] for each in sentences if not each.is_new]

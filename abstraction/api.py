@@ -52,10 +52,10 @@ def _own(request: Request, assignment_id: UUID) -> tuple[Assignment, Protocol]:
     return assignment, protocol
 
 
-def _reply(protocol: Protocol, reader: User, turn: leases.Turn, **more: Any) -> Response:
+def _reply(protocol: Protocol, turn: leases.Turn, **more: Any) -> Response:
     shown = None
     if turn.assignment:
-        passage = with_aids(blind_note(protocol, turn.assignment.item_id), reader)
+        passage = with_aids(blind_note(protocol, turn.assignment.item_id), turn.assignment.user_id)
         # A passage that is held through a change of version stays under the one it began with.
         began = turn.assignment
         version = protocol.version if began.protocol_id == protocol.pk else began.protocol.version
@@ -68,9 +68,7 @@ def _reply(protocol: Protocol, reader: User, turn: leases.Turn, **more: Any) -> 
 def next_assignment(request: Request, slug: str, key: str) -> Response:
     """Your assignment. Asking again returns the same one."""
     protocol = _protocol(signed_in(request), slug, key)
-    return _reply(
-        protocol, signed_in(request), leases.next_turn(protocol=protocol, by=signed_in(request))
-    )
+    return _reply(protocol, leases.next_turn(protocol=protocol, by=signed_in(request)))
 
 
 @extend_schema(request=messages.VerdictBody, responses=messages.Receipt)
@@ -82,7 +80,7 @@ def verdict(request: Request, assignment_id: UUID) -> Response:
     stored, turn = verdicts.record_verdict(
         assignment=assignment, protocol=protocol, answer=body.pop("verdict"), **body
     )
-    return _reply(protocol, signed_in(request), turn, stored=stored)
+    return _reply(protocol, turn, stored=stored)
 
 
 @extend_schema(request=None, responses=messages.Turn)
@@ -90,11 +88,7 @@ def verdict(request: Request, assignment_id: UUID) -> Response:
 def undo(request: Request, assignment_id: UUID) -> Response:
     """Withdraws the verdict, and gives its passage back as a new assignment."""
     assignment, protocol = _own(request, assignment_id)
-    return _reply(
-        protocol,
-        signed_in(request),
-        verdicts.undo_verdict(assignment=assignment, protocol=protocol),
-    )
+    return _reply(protocol, verdicts.undo_verdict(assignment=assignment, protocol=protocol))
 
 
 @extend_schema(responses=messages.WholeNote)
