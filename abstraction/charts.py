@@ -1,10 +1,9 @@
 """Working out a chart's state and its place in the queue from its passages."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from django.db import connection, models
-from django.db.models import QuerySet
+from django.db import connection
 from django.utils import timezone
 
 from abstraction.basis import BY_ANSWER, Basis, status_of
@@ -12,14 +11,8 @@ from abstraction.models import Assignment, Chart, Item
 from abstraction.settling import rule_of
 from abstraction.shuffle import PLACES
 from abstraction.stopping import DISPUTED, Passage, Standing
+from studies.locks import locked
 from studies.models import User
-
-_Row = TypeVar("_Row", bound=models.Model)
-
-
-def locked(rows: QuerySet[_Row], *, skip_locked: bool = False) -> QuerySet[_Row]:
-    """To avoid deadlocks, lock a user before charts, and charts in order of id or by skipping."""
-    return rows.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
 
 
 def lock_user(user: User) -> None:

@@ -6,12 +6,13 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from abstraction.basis import NOT_ENROLLED, Basis
-from abstraction.charts import derive_from, locked, rows_of
+from abstraction.charts import derive_from, rows_of
 from abstraction.models import Assignment, Chart, Item, Protocol
 from abstraction.settling import Settled
 from abstraction.survey import Survey, survey
 from studies.batches import batched, insert_rows, update_rows
 from studies.jobs import Progress
+from studies.locks import locked
 from studies.models import Patient
 
 PATIENTS_AT_A_TIME = 100

@@ -8,11 +8,12 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from abstraction.charts import lock_user, locked, refresh, rows_of
+from abstraction.charts import lock_user, refresh, rows_of
 from abstraction.filling import out_of_date
 from abstraction.models import Assignment, Chart, Protocol
 from abstraction.second_reads import abstractors, waive_second_reads
 from studies import audit
+from studies.locks import locked
 from studies.models import Job, Outcome, User
 from studies.prepared import prepared
 

@@ -6,10 +6,11 @@ from typing import Any
 from django.db.models import F, QuerySet
 from django.db.models.lookups import In
 
-from abstraction.charts import Row, locked, refresh, rows_of
+from abstraction.charts import Row, refresh, rows_of
 from abstraction.models import Chart, Comment, Details, Item, Protocol, Verdict
 from abstraction.settling import GIVEN, Given, checked_values, rule_of, settle, still_counting
 from abstraction.stopping import Passage
+from studies.locks import locked
 from studies.prepared import prepared
 from studies.refusal import Refusal
 

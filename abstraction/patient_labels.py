@@ -9,9 +9,9 @@ from typing import NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from abstraction.charts import locked
 from abstraction.models import ChartLease
 from screening.phenotype import Phenotype
+from studies.locks import locked
 from studies.models import Outcome, PatientVerdict, Sample, SampledPatient, User
 from studies.refusal import Refusal
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from django.db import transaction
 
 from abstraction.basis import IN_REVIEW, Basis
-from abstraction.charts import locked
 from abstraction.models import Protocol
 from abstraction.results import outcome_table
 from screening.cohort import counted_notes
 from screening.models import TrainedModel
 from screening.runs import finished_run
 from studies import audit
+from studies.locks import locked
 from studies.models import (
     Choices,
     Import,

@@ -3,10 +3,11 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from abstraction.charts import locked, originals, rows_of, standing_of
+from abstraction.charts import originals, rows_of, standing_of
 from abstraction.ledger import Ledger
 from abstraction.models import Answer, Chart, Protocol, Verdict
 from studies import audit
+from studies.locks import locked
 from studies.models import Membership, Outcome, Role, Study, User
 
 _LOTS = 10_000

@@ -6,12 +6,12 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from abstraction.charts import locked
 from abstraction.models import ChartLease
 from abstraction.patient_labels import reviews_of
 from abstraction.sampling import choices_for
 from screening.text.passages import cut
 from studies.batches import batched
+from studies.locks import locked
 from studies.models import NoteText, Outcome, Reading, Sample, SampledPatient, User
 from studies.refusal import Refusal
 from studies.truth import ChartTruth, NoteTruth, charts_of

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils.dateparse import parse_date
 
-from abstraction.charts import locked, refresh
+from abstraction.charts import refresh
 from abstraction.models import Assignment, Chart, Item, Protocol, Verdict
 from screening.models import NoteScores, Run
 from studies import audit
@@ -12,6 +12,7 @@ from studies.batches import update_rows
 from studies.importing.cohort import note_latest_date, with_data
 from studies.importing.kinds.roster import describe_roster
 from studies.jobs import start_job
+from studies.locks import locked
 from studies.models import (
     Import,
     Job,

@@ -4,10 +4,10 @@ import hashlib
 
 from django.db import transaction
 
-from abstraction.charts import locked
 from abstraction.models import Chart
 from analysis.exports import phenotypes, results
 from studies import audit
+from studies.locks import locked
 from studies.models import Job, Study, User
 from studies.refusal import Refusal
 

@@ -19,7 +19,7 @@ from contextlib import closing
 from pathlib import Path
 
 from drill import Product
-from trial_speed import import_labels
+from trial_commands import import_labels
 
 from screening.learning.transformer import QUICK_MODEL
 from screening.text.passages import cut

@@ -1,14 +1,17 @@
-"""The Celery worker. Its messages hold a study's number and nothing else.
+"""The Celery worker. Its messages hold a study's number at most.
 
-A page or a command only writes a job to the database. Each worker looks there for jobs that
-nobody is running and sends them to Celery, so a lost message or a killed worker delays a job by
-a second at most. Without Redis, the messages never leave the worker's own process.
+A page or a command only writes a job to the database. Each idle worker looks there for jobs that
+nobody is running, or else for a screening to join, and sends them to Celery. So a lost message or a
+killed worker delays a job by a second at most. Without Redis, messages stay in the process.
 """
 
 import itertools
 import logging
+import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from celery import Celery
 from django.conf import settings
@@ -16,6 +19,7 @@ from django.db import close_old_connections
 from kombu.exceptions import OperationalError
 
 from chartsift.workflows import HANDLERS
+from screening.scoring import free_batches, lend_a_hand
 from studies.importing.uploads import discard_abandoned_uploads
 from studies.jobs import run_jobs, studies_awaiting_a_runner
 from studies.refusal import Refusal
@@ -38,13 +42,29 @@ app.conf.update(
 )
 
 
+_busy = threading.Lock()
+
+
+@contextmanager
+def _working() -> Iterator[None]:
+    with _busy:
+        try:
+            close_old_connections()
+            yield
+        except Exception:  # Celery would log the error's message, which may quote a note
+            logger.exception("A job was interrupted")
+
+
 @app.task
 def run_study_jobs(study_id: int) -> None:
-    try:
-        close_old_connections()
+    with _working():
         run_jobs(study_id, HANDLERS)
-    except Exception:  # Celery would log the error's message, which may quote a note
-        logger.exception("The jobs of study %s were interrupted", study_id)
+
+
+@app.task
+def join_a_screening() -> None:
+    with _working():
+        lend_a_hand()
 
 
 def _dispatch() -> None:
@@ -55,8 +75,11 @@ def _dispatch() -> None:
                 discard_abandoned_uploads()
             if not round_number % 4:
                 seal_new_entries()
-            for study_id in studies_awaiting_a_runner():
-                run_study_jobs.delay(study_id)
+            if not _busy.locked():
+                for study_id in studies_awaiting_a_runner():
+                    run_study_jobs.delay(study_id)
+                if free_batches().exists():
+                    join_a_screening.delay()
         except Exception:
             logger.exception("Cannot reach the database or Redis")
             time.sleep(5)
@@ -71,6 +94,8 @@ def check_broker() -> None:
 
 
 def work() -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)  # on a shared machine, readers go first
     threading.Thread(target=_dispatch, daemon=True).start()
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
     app.worker_main(["--quiet", "worker", "--pool=solo", *quiet])

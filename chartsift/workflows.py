@@ -11,7 +11,8 @@ from abstraction.withdrawal import withdraw
 from chartsift.erasing import erase
 from screening.imported import discard_empty_runs, import_scores
 from screening.models import Shortcuts
-from screening.runs import finished_run, run_to_continue, screen, unscreened
+from screening.runs import finished_run, run_to_continue, unscreened
+from screening.scoring import screen
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
 from studies.importing.kinds.features import import_features
@@ -97,10 +98,10 @@ def _catch_up(outcome: Outcome, job: Job) -> Generator[Progress, None, None]:
     """Takes late notes and roster changes through screening and into the queue."""
     protocol = Protocol.of(outcome)
     if protocol:
-        yield from screen(protocol.run, by=job.by)
+        yield from screen(protocol.run, job)
         yield from fill_queue(protocol)
     if run := finished_run(outcome):
-        yield from screen(run, by=job.by)
+        yield from screen(run, job)
 
 
 def _update(job: Job) -> Work:
@@ -112,7 +113,7 @@ def _update(job: Job) -> Work:
 def _screen(job: Job) -> Work:
     outcome = job.study.outcomes.get(key=job.options["outcome"])
     run = run_to_continue(outcome)
-    yield from screen(run, by=job.by)
+    yield from screen(run, job)
     yield from _catch_up(outcome, job)
     scored = run.scores.filter(note__patient__enrolled=True)
     flagged = scored.filter(top_score__gte=outcome.threshold).count()

@@ -1,7 +1,7 @@
 from django.db import models
 
 from screening.retention import Checked, kept_at
-from studies.models import Choices, Import, Note, Outcome, Patient, Study
+from studies.models import Choices, Import, Job, Note, Outcome, Patient, Study
 
 
 class TrainedModel(models.Model):
@@ -58,6 +58,18 @@ class Run(models.Model):
     @property
     def name(self) -> str:
         return f"{'Terms' if self.scorer == 'rules' else self.scorer.title()} run {self.pk}"
+
+
+class Batch(models.Model):
+    """Notes that a job is still to score. It is deleted as their scores are stored."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False)
+    notes = models.JSONField()
+    characters = models.PositiveBigIntegerField()
+    # Of the run, with this batch and those before it.
+    share_done = models.FloatField()
+    taken = models.BooleanField(default=False)
 
 
 class Shortcuts(models.Model):

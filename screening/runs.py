@@ -1,30 +1,19 @@
-"""Screening a study's notes, a batch at a time."""
+"""An outcome's runs: which fits its settings, and what it still lacks."""
 
-from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from screening.cores import free_cores
 from screening.models import NoteScores, Run, Shortcuts
 from screening.packing import summary
-from screening.pool import score_batches
-from screening.recipes import latest_model, maker_of, recipe_for
-from screening.scorers import Scored, Unscored
-from screening.training import check_transformer_is_installed
+from screening.recipes import latest_model, recipe_for
 from studies import audit
-from studies.batches import batched, insert_rows
+from studies.batches import insert_rows
 from studies.editing import save_changes
-from studies.jobs import Progress, start_job
+from studies.jobs import start_job
 from studies.models import Job, Note, Outcome, User
 from studies.refusal import Refusal
-
-# Less text than this does not repay starting another process.
-CHARACTERS_FOR_A_PROCESS = 25_000_000
-# A transformer's batch is small, so that a job can be stopped within seconds.
-_SLOW_BATCH_CHARACTERS = 300_000
 
 
 def _runs_for(outcome: Outcome) -> list[Run]:
@@ -78,66 +67,6 @@ def store_scores(run: Run, notes: Iterable[tuple[int, bytes]], source: int | Non
     """Each note comes with its passages, packed."""
     rows = [(run.pk, source, note_id, *summary(packed), packed) for note_id, packed in notes]
     insert_rows(NoteScores, ["run", "source", "note", "passages", "top_score", "packed"], rows)
-
-
-def screen(run: Run, *, by: User | None) -> Generator[Progress, None, None]:
-    """Scores every note that the run lacks, then makes the run visible."""
-    if run.scorer == Outcome.Scorer.IMPORTED:
-        return
-    waiting = list(unscreened(run).order_by("id").values_list("id", "length"))
-    if run.published and not waiting:
-        return
-    hits = Counter(Run.objects.get(pk=run.pk).hits)
-    step, done = f"Screening for {run.outcome.name}", run.scores.count()
-    total = done + len(waiting)
-    yield Progress(step, done / max(1, total))
-    with closing(_scoring(run, waiting)) as scoring:
-        for each in scoring:
-            if isinstance(each, Scored):
-                hits.update(each.hits)
-                with transaction.atomic():
-                    store_scores(run, each.notes)
-                    Run.objects.filter(pk=run.pk).update(hits=hits)
-                done += len(each.notes)
-            yield each if isinstance(each, Progress) else Progress(step, done / total)
-    with transaction.atomic():
-        run.published = True
-        run.save(update_fields=["published"])
-        details = {"outcome": run.outcome.key, "run": run.pk, "notes": len(waiting)}
-        audit.log(run.outcome.study, "screened", by=by, **details)
-
-
-def _scoring(run: Run, waiting: list[tuple[int, int]]) -> Generator[Progress | Scored, None, None]:
-    if run.scorer == Outcome.Scorer.TRANSFORMER:
-        check_transformer_is_installed()
-        from screening.shortcuts import transformer_scorer  # slow to load
-
-        with free_cores() as cores:
-            scorer = yield from transformer_scorer(run, cores)
-            limit = _SLOW_BATCH_CHARACTERS * (10 if run.shortcuts.gate else 1)
-            yield from score_batches(lambda: scorer, _batches(run, waiting, limit=limit), 1)
-    else:
-        with free_cores(sum(size for _, size in waiting) // CHARACTERS_FOR_A_PROCESS) as cores:
-            yield from score_batches(maker_of(run.recipe), _batches(run, waiting), cores)
-
-
-def _batches(run: Run, notes: list[tuple[int, int]], **limit: int) -> Iterator[list[Unscored]]:
-    """A note that another run has cut is not cut again."""
-    cut_alike = Run.objects.filter(
-        outcome__study=run.outcome.study_id, recipe__passages=run.recipe["passages"]
-    )
-    earlier = cut_alike.exclude(pk=run.pk).order_by("published", "id").last()
-    for batch in batched(notes, lambda note: note[1], **limit):
-        ids = [note_id for note_id, _ in batch]
-        stored = (
-            earlier.scores.filter(note__in=ids).values_list("note", "packed") if earlier else ()
-        )
-        spans = {note_id: bytes(packed) for note_id, packed in stored}
-        rows = Note.objects.filter(id__in=ids).values_list("id", "columns", "body__text")
-        yield [
-            Unscored(pk, columns.get("note_type", ""), text, spans.get(pk))
-            for pk, columns, text in rows
-        ]
 
 
 @transaction.atomic

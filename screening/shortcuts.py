@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Generator, Sequence
 
+from screening.cores import free_cores
 from screening.engines import Engine, digest
 from screening.examples import examples_of
 from screening.learning import transformer
@@ -31,14 +32,23 @@ _AT_A_TIME = 200
 Steps = Generator[Progress, None, list[Checked]]
 
 
-def transformer_scorer(run: Run, cores: int) -> Generator[Progress, None, Scorer]:
+def shortcuts_of(run: Run) -> Generator[Progress, None, Shortcuts]:
+    """Chosen once for a run."""
+    if chosen := Shortcuts.objects.filter(run=run).first():
+        return chosen
+    with free_cores() as cores:
+        return (yield from _choose(run, *_engines(run, run.outcome.threshold, cores)))
+
+
+def _engines(run: Run, threshold: float, cores: int) -> tuple[TrainedModel, dict[bool, TextScores]]:
     model = TrainedModel.objects.defer("content").get(pk=run.recipe["model"])
-    chosen = Shortcuts.objects.filter(run=run).first()
     quick, full = (Engine(model, int8=int8, cores=cores).scores for int8 in (True, False))
-    threshold = (chosen or run.outcome).threshold
-    engines = {True: _with_close_calls(quick, full, threshold), False: full}
-    if chosen is None:
-        chosen = yield from _choose(run, model, engines)
+    return model, {True: _with_close_calls(quick, full, threshold), False: full}
+
+
+def transformer_scorer(run: Run, cores: int) -> Scorer:
+    chosen = Shortcuts.objects.get(run=run)
+    _, engines = _engines(run, chosen.threshold, cores)
     scores = engines[chosen.int8]
     if chosen.gate:
         return Learned(cascade(LinearModel.from_bytes(bytes(chosen.gate)), chosen.cutoff, scores))

@@ -3,14 +3,23 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import Error, connection, models
+from django.db.models import QuerySet
 from filelock import FileLock, Timeout
+
+_Row = TypeVar("_Row", bound=models.Model)
 
 
 class Busy(Exception):
     """Another process or thread holds the lock."""
+
+
+def locked(rows: QuerySet[_Row], *, skip_locked: bool = False) -> QuerySet[_Row]:
+    """To avoid deadlocks, lock a user before charts, and charts in order of id or by skipping."""
+    return rows.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
 
 
 @contextmanager

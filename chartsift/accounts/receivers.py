@@ -62,11 +62,12 @@ def release_leases(study: Study, user: User, **removal: Any) -> None:
     # Imported here, since every command loads this module as it starts.
     from abstraction import charts, leases
     from abstraction.models import Chart
+    from studies.locks import locked
 
     charts.lock_user(user)
     for outcome in study.outcomes.all():
         if held := leases.leases_in(outcome).filter(user=user):
             # Releasing would skip a chart that someone else has locked, so wait for it.
-            list(charts.locked(Chart.objects.filter(items__in=held.values("item"))))
+            list(locked(Chart.objects.filter(items__in=held.values("item"))))
             leases.release_lease(outcome=outcome, holder=user, by=removal["by"])
         outcome.chart_leases.filter(user=user).delete()

@@ -144,7 +144,7 @@ def test_several_processes_give_the_scores_of_one(scorer, monkeypatch, settings)
         train(trial)
         trial.change(scorer=scorer, terms=["comfort"])
         settings.CORES = cores
-        monkeypatch.setattr("screening.runs.CHARACTERS_FOR_A_PROCESS", 100)
+        monkeypatch.setattr("screening.scoring.CHARACTERS_FOR_A_PROCESS", 100)
         trial.screen()
         tables.append((trial.export("scores"), trial.outcome.runs.get().hits))
     assert tables[0] == tables[1]

@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -7,8 +8,10 @@ from django.db import Error, connection
 
 from chartsift.logs import RedactingFormatter
 from chartsift.workflows import HANDLERS
+from screening import scoring
 from screening.models import NoteScores
 from screening.runs import finished_run, start_screening
+from screening.scorers import Scored
 from studies import jobs
 from studies.importing.uploads import keep_upload, start_import, upload_folder
 from studies.models import Job, Note
@@ -41,7 +44,7 @@ def test_a_cancelled_screening_stays_invisible_and_resumes_where_it_was(trial):
     jobs.run_jobs(trial.study.pk, HANDLERS, cancel_part_way)
     job.refresh_from_db()
     first_part = set(NoteScores.objects.values_list("id"))
-    assert (job.state, len(first_part), finished_run(trial.outcome)) == ("cancelled", 1000, None)
+    assert (job.state, len(first_part), finished_run(trial.outcome)) == ("cancelled", 500, None)
     assert left[0] >= 1
     jobs.resume_job(job=job, by=None)
     assert "1,600 notes scored" in trial.finish(job)
@@ -73,6 +76,24 @@ def test_a_job_whose_process_died_is_picked_up_again(trial):
         jobs.run_jobs(trial.study.pk, HANDLERS, die)
     assert jobs.studies_awaiting_a_runner() == [trial.study.pk]
     assert "1,600 notes scored" in trial.finish(job)
+
+
+def test_an_idle_worker_takes_batches_of_a_screening_and_nothing_counts_twice(trial):
+    trial.load("notes", many_notes(trial))
+    start_screening(outcome=trial.outcome, by=None)
+    stored = []
+
+    def join_in(running):
+        if running.fraction and not stored:
+            held = scoring._take(scoring.free_batches())  # by a worker that stalls
+            scoring.lend_a_hand()
+            stored.extend([held, NoteScores.objects.count()])
+
+    jobs.run_jobs(trial.study.pk, HANDLERS, join_in)
+    run = finished_run(trial.outcome)
+    scoring._store(run, stored[0], Scored([], Counter(hospice=500)))
+    assert (stored[1], run.scores.count()) == (1100, 1600)
+    assert finished_run(trial.outcome).hits == {"hospice": 1600}
 
 
 def test_an_unexpected_error_puts_no_text_in_the_message_or_the_log(trial, caplog):
