@@ -1,17 +1,25 @@
 """The counts, and the rows that would change, if a draft protocol were opened."""
 
 from collections import Counter
+from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.utils import timezone
 
 from abstraction.basis import Basis
 from abstraction.charts import derive
 from abstraction.models import Protocol
+from abstraction.protocols import draft_protocol
 from abstraction.results import Result, outcome_table, result_of
 from abstraction.stopping import Passage
 from abstraction.survey import Survey, survey
 from studies.batches import batched
+from studies.jobs import finish
+from studies.models import Outcome
 from studies.refusal import Refusal
+
+CHANGES_LISTED = 1000
 
 
 class Change(NamedTuple):
@@ -28,10 +36,30 @@ class Preview:
 
 def preview(draft: Protocol) -> Preview:
     """Refuses a draft that would give abstractors nothing to read."""
+    return finish(_previewing(draft))
+
+
+def page_of_counts(outcome: Outcome, *, reread: bool) -> Generator[float, None, dict[str, Any]]:
+    draft = draft_protocol(outcome, reread=reread)
+    found: dict[str, Any] = {
+        "columns": _column_values(draft),
+        "at": f"{timezone.localtime():%H:%M}",
+    }
+    try:
+        result = yield from _previewing(draft)
+    except Refusal as refusal:  # the columns may show why
+        return found | {"refusal": str(refusal)}
+    listed = [list(map(str, change)) for change in result.changes[:CHANGES_LISTED]]
+    return found | {"counts": result.counts, "changes": listed, "rows_changed": len(result.changes)}
+
+
+def _previewing(draft: Protocol) -> Generator[float, None, Preview]:
     outcome, result = draft.outcome, Preview()
     study = outcome.study
     before = {row.patient: row for row in outcome_table(outcome)} if draft.version > 1 else {}
-    for patients in batched(study.patients.filter(enrolled=True).defer("columns", "arm")):
+    cohort = study.patients.filter(enrolled=True).defer("columns", "arm")
+    for patients in batched(cohort):
+        yield result.counts["patients"] / len(cohort)
         for each in survey(draft, patients):
             after, chart = _result(draft, each), each.chart
             result.counts.update(
@@ -83,7 +111,7 @@ def _check_flags(draft: Protocol, counts: Counter[str]) -> None:
         )
 
 
-def column_values(draft: Protocol) -> list[tuple[str, str, int, bool]]:
+def _column_values(draft: Protocol) -> list[tuple[str, str, int, bool]]:
     """Each value of the columns that decide eligibility: its notes, and whether it is allowed.
 
     A misspelt or forgotten value silently leaves notes out, and shows here.

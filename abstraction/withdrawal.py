@@ -9,7 +9,7 @@ from abstraction.models import Assignment, Chart, Item, Protocol, Verdict
 from screening.models import NoteScores, Run
 from studies import audit
 from studies.batches import update_rows
-from studies.importing.cohort import note_latest_date, with_data
+from studies.importing.cohort import recount_notes, with_data
 from studies.importing.kinds.roster import describe_roster
 from studies.jobs import start_job
 from studies.locks import locked
@@ -87,7 +87,7 @@ def withdraw(*, source: Import, by: User | None) -> None:
         _take_back_scores(source)
     if not study.has_roster:
         study.patients.exclude(id__in=with_data(study)).update(enrolled=False)
-        note_latest_date(study)
+        recount_notes(study)
     audit.log(study, "import.withdrawn", by=by, source=source.pk, kind=source.kind)
 
 
@@ -104,7 +104,7 @@ def _take_back_notes(source: Import) -> None:
         refresh(chart)
     study.notes.filter(replaced_by=source).update(replaced_by=None)
     _touch(study.patients.filter(id__in=source.notes.values("patient")))
-    note_latest_date(study)
+    recount_notes(study)
 
 
 def _take_back_roster(source: Import) -> None:

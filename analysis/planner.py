@@ -2,29 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 from django.db.models import Sum
 
 from abstraction.hours import ASSUMED_SECONDS, seconds_per_passage
 from abstraction.second_reads import share_read_twice
 from analysis.stats import accuracy
-from analysis.stats.design import Bools
 from analysis.stats.estimate import Estimate, cannot
 from analysis.stats.power import Plan, detectable_difference
-from analysis.stats.projection import Flags, cohort_reads
 from analysis.stats.workload import screen_sensitivity
 from analysis.validation import Validation
-from screening.cohort import counted_notes
-from screening.packing import as_array
-from screening.text.copies import copy_keys
-from studies.models import NoteText, Outcome, Sample
+from studies.models import Outcome, Sample
 from studies.truth import ChartTruth
 
-MOST_THRESHOLDS = 60
-_ROUND_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MINUTES_FOR_A_SPEED = 10
 PERFECT = Estimate(1.0, se=0)
 
@@ -84,57 +75,14 @@ def usual_settings(outcome: Outcome, validation: Validation) -> Settings:
 
 
 class Planner:
-    def __init__(self, outcome: Outcome, validation: Validation, settings: Settings) -> None:
+    """`load` is from `cohort_load`."""
+
+    def __init__(
+        self, outcome: Outcome, validation: Validation, settings: Settings, load: dict[str, Any]
+    ) -> None:
         self.outcome, self.validation, self.settings = outcome, validation, settings
-        self.thresholds = self._thresholds()
-        notes = list(counted_notes(validation.scored.run, outcome, min(self.thresholds)))
-        self.words = sum(note.words for note in notes)
-        self.unscored = sum(note.top_score is None for note in notes)
-        flagging = [note for note in notes if note.packed]
-        scores = [as_array(note.packed or b"")["score"] for note in flagging]
-        sizes = list(map(len, scores))
-        self._cohort = Flags(
-            np.repeat(np.array([note.patient for note in flagging], dtype=int), sizes),
-            np.repeat(np.array([note.date.toordinal() for note in flagging], dtype=int), sizes),
-            np.concatenate([[], *scores]),
-        ).reaching(min(self.thresholds))
-
-    @cached_property
-    def _read_twice(self) -> float:
-        return share_read_twice(self.outcome)
-
-    @cached_property
-    def _is_copy(self) -> Bools:
-        """For each passage of the sample that could be flagged."""
-        scored = self.validation.scored
-        is_copy = np.zeros(len(scored.note), dtype=bool)
-        if not self.outcome.merges_copies:
-            return is_copy
-        candidates = np.flatnonzero(scored.passages.score >= min(self.thresholds))
-        for _, group in groupby(candidates, scored.passages.patient.__getitem__):
-            own, seen = list(group), {""}
-            spans = [
-                (scored.read.notes[scored.note[n]][1].id, *scored.spans[n].tolist()) for n in own
-            ]
-            texts = NoteText.objects.filter(pk__in={span[0] for span in spans})
-            for n, key in zip(
-                own, copy_keys(spans, dict(texts.values_list("note", "text"))), strict=True
-            ):
-                is_copy[n] = bool(key) and key in seen
-                seen.add(key)
-        return is_copy
-
-    def _thresholds(self) -> list[float]:
-        """Sensitivity changes only at the score of some patient's best true passage."""
-        passages, chosen = self.validation.scored.passages, self.validation.threshold
-        if self.validation.scored.run.scorer == Outcome.Scorer.RULES:
-            return [chosen]
-        best = np.zeros(len(self.validation.read.charts))
-        np.maximum.at(best, passages.patient[passages.label], passages.score[passages.label])
-        steps = np.unique(best[best > 0])
-        some = steps[np.linspace(0, len(steps) - 1, min(len(steps), MOST_THRESHOLDS), dtype=int)]
-        rounds = (each for each in _ROUND_THRESHOLDS if each >= min(steps, default=0) / 2)
-        return sorted({chosen, *rounds, *some.tolist()}, reverse=True)
+        self.words, self.unscored, self._steps = load["words"], load["unscored"], load["steps"]
+        self.thresholds = [step[0] for step in self._steps]
 
     def _option(self, hours: float, sensitivity: Estimate, specificity: Estimate) -> Option:
         given = self.settings
@@ -174,36 +122,18 @@ class Planner:
     @cached_property
     def screened(self) -> list[Option]:
         """From the highest threshold down."""
-        return [self._screened(threshold) for threshold in self.thresholds]
+        twice = 1 + share_read_twice(self.outcome)
+        return [
+            self._screened(threshold, flagged, Estimate(*(twice * each for each in first_reads)))
+            for threshold, flagged, first_reads in self._steps
+        ]
 
-    def _screened(self, threshold: float) -> Option:
+    def _screened(self, threshold: float, flagged: int, reads: Estimate) -> Option:
         design, scored = self.validation.design, self.validation.scored
-        cohort = self._cohort.reaching(threshold)
-        flagged = scored.passages.score >= threshold
-        outcome, sign = self.outcome, -1 if self.outcome.stop == Outcome.Stop.LAST else 1
-        # Where a yes closes little, or the labels do not say where it is, all is taken to be read.
-        stop = "first" if outcome.stop == Outcome.Stop.LAST else outcome.stop
-        if (
-            self.validation.is_upper_bound
-            or (outcome.measure and outcome.wins == "exclusion")
-            or (outcome.asks_date and outcome.stop == "first")
-        ):
-            stop = "all"
-        order = "shuffled" if outcome.order == Outcome.Order.SHUFFLED else "earliest_first"
-        sample, served = (
-            replace(each, day=sign * each.day)
-            for each in (scored.only(flagged), scored.only(flagged & ~self._is_copy))
-        )
-        first = cohort_reads(
-            design, sample, served, replace(cohort, day=sign * cohort.day), stop, order
-        )
-        twice = 1 + self._read_twice
-        value, low, high = (twice * (each or 0) for each in (first.value, first.low, first.high))
-        reads = Estimate(value, low, high)
         hours = (reads.value or 0) * self.settings.seconds_per_passage / 3600
         sensitivity = screen_sensitivity(design, scored.passages, threshold).screened
         option = self._option(hours, sensitivity, PERFECT)
-        return option._replace(threshold=threshold, flagged=len(cohort.score), reads=reads)
+        return option._replace(threshold=threshold, flagged=flagged, reads=reads)
 
 
 def _words_to_event(chart: ChartTruth) -> int:

@@ -106,7 +106,7 @@ def _versions(outcome: Outcome) -> Iterator[tuple[Protocol, list[str]]]:
 
 def _flow(result: Result, progress: Progress) -> Figure:
     n, everyone = progress.totals, result.overall
-    notes = result.study.notes.in_use().count()
+    notes = result.study.notes_in_use
     left_out = {"not in window, or not eligible": notes - n["notes"]}
     unread = {
         "copies of another passage": n["copies"],

@@ -3,9 +3,11 @@
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
+from analysis.cohort_load import cohort_load
 from analysis.planner import Planner, usual_settings
 from analysis.validation import validate
 from screening.runs import finished_run
+from studies.jobs import finish
 from studies.models import Outcome
 
 
@@ -21,7 +23,8 @@ def plain(value: Any) -> Any:
 
 def validation_summary(outcome: Outcome, threshold: float | None = None) -> dict[str, Any]:
     found = validate(outcome, finished_run(outcome), outcome, threshold=threshold)
-    planner = Planner(outcome, found, usual_settings(outcome, found))
+    load = finish(cohort_load(outcome, found))
+    planner = Planner(outcome, found, usual_settings(outcome, found), load)
     names = ("threshold", "sensitivity", "is_upper_bound", "prevalence", "dated_late")
     return {
         "sample": found.read.sample.pk,

@@ -6,7 +6,6 @@ import base64
 import csv
 import gzip
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,6 @@ import time
 import urllib.request
 import zipfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -25,6 +23,13 @@ from drill import Product
 COMMAND = [sys.executable, "-m", "chartsift"]
 STUDY = 'slug = "s"\n[[outcomes]]\nkey = "k"\nterms = ["hospice"]'
 EPIC_LINE = 2000
+# In a small process of its own, as a child's peak memory starts from its parent's.
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def notes_in(path: Path) -> Iterator[dict[str, str]]:
@@ -94,15 +99,12 @@ def convert(source: Path, out: Path) -> None:
 
 def timed(product: Product, *words: object) -> tuple[float, int]:
     """Seconds for the whole command, and its peak memory in MB."""
-    started = time.perf_counter()
-    command = [*COMMAND, *map(str, words)]
-    process = subprocess.Popen(
-        command, env=product.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(process.stderr.read().decode())
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
+    command = [sys.executable, "-Sc", _MEASURE, *COMMAND, *map(str, words)]
+    done = subprocess.run(command, env=product.env, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, kilobytes = done.stdout.split()
+    return float(seconds), int(kilobytes) // 1024
 
 
 def fresh(folder: Path) -> Product:
@@ -156,8 +158,7 @@ if __name__ == "__main__":
     print(
         f"{rows - 1:,} notes, {args.notes.stat().st_size / 1e6:,.0f} MB, csv module {reading:.1f} s"
     )
-    # Converted in another process, or each command's peak would start from this one's.
-    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1) as converter:
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         product = fresh(folder)
         plain, memory = timed(product, "import", "notes", "s", args.notes)
@@ -174,7 +175,7 @@ if __name__ == "__main__":
         with closing(fresh(folder)) as product:
             show("upload csv", *upload(product, args.notes), plain, "import csv")
         for each in args.formats:
-            converter.submit(convert, args.notes, folder / each).result()
+            convert(args.notes, folder / each)
             show(
                 f"import {each}",
                 *timed(fresh(folder), "import", "notes", "s", folder / each),

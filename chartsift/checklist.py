@@ -32,7 +32,7 @@ def checklist(study: Study) -> list[Step]:
 
     outcomes = list(study.outcomes.all())
     members = study.memberships.filter(active=True).count()
-    patients, notes = study.patients.filter(enrolled=True).count(), study.notes.in_use().count()
+    patients, notes = study.patients.filter(enrolled=True).count(), study.notes_in_use
     needs_roster = not notes or any(outcome.has_window for outcome in outcomes)
     steps = [
         Step("Describe the study", True, study.name, "Settings", page("settings")),

@@ -11,7 +11,7 @@ from screening.models import KnownScores, ModelPart, Shortcuts, TrainedModel
 from studies import audit
 from studies.batches import batched
 from studies.importing.arrivals import arrivals
-from studies.importing.cohort import note_latest_date
+from studies.importing.cohort import recount_notes
 from studies.importing.uploads import discard_upload
 from studies.jobs import Progress, Work, start_job
 from studies.models import (
@@ -55,7 +55,7 @@ def erase(job: Job) -> Work:
     models = TrainedModel.objects.filter(outcome__study=study)
     with transaction.atomic():
         KnownScores.objects.filter(study=study).delete()
-        note_latest_date(study)
+        recount_notes(study)
         if not one:
             models.delete()
             Shortcuts.objects.filter(run__outcome__study=study).delete()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abstraction.filling import fill_queue
 from abstraction.models import Protocol
-from abstraction.preview import preview
+from abstraction.preview import page_of_counts, preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, freeze
 from abstraction.withdrawal import withdraw
 from chartsift.erasing import erase
@@ -13,6 +13,7 @@ from screening.imported import discard_empty_runs, import_scores
 from screening.models import Shortcuts
 from screening.runs import finished_run, run_to_continue, unscreened
 from screening.scoring import screen
+from studies.counting import count_for_a_page
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
 from studies.importing.kinds.features import import_features
@@ -140,6 +141,14 @@ def _phenotype(job: Job) -> Work:
     return finding.find_cohort(outcome=outcome, method=method, by=job.by)
 
 
+def _count(job: Job) -> Work:
+    if job.options["count"] == page_of_counts.__name__:
+        return count_for_a_page(job, page_of_counts)
+    from analysis.cohort_load import load_of  # slow to load
+
+    return count_for_a_page(job, load_of)
+
+
 def _erase(job: Job) -> Work:
     yield from _finish_opening(job.study)
     message = yield from erase(job)
@@ -171,6 +180,7 @@ HANDLERS: Handlers = {
     Job.Kind.SCREEN: _screen,
     Job.Kind.TRAIN: _train,
     Job.Kind.PHENOTYPE: _phenotype,
+    Job.Kind.COUNT: _count,
     Job.Kind.ERASE: _erase,
     Job.Kind.OPEN: _open,
     Job.Kind.UPDATE: _update,

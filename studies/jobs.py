@@ -51,6 +51,16 @@ def with_step(
         )
 
 
+def finish(work: Generator[Any, None, _Result]) -> _Result:
+    """Runs it with nobody watching."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            result: _Result = end.value
+            return result
+
+
 def start_job(*, study: Study, kind: str, by: User | None, **options: Any) -> Job:
     """A second click finds the job of the first."""
     with transaction.atomic():
@@ -108,14 +118,20 @@ def _run(job: Job, handler: Callable[[Job], Work], watch: Callable[[Job], None])
         connection_watch(),
         job.interruptions + (job.state == Job.State.RUNNING),
     )
+
+    def end(state: str, message: str, **more: Any) -> None:
+        row.update(state=state, message=message, ended_at=timezone.now(), **more)
+
     if interruptions > MOST_INTERRUPTIONS:
         message = "The process that ran this job kept ending. It may be short of memory or disk."
-        row.update(state=Job.State.FAILED, message=message, interruptions=0)
+        end(Job.State.FAILED, message, interruptions=0)
         return
     if not row.filter(state__in=Job.ACTIVE).update(
         state=Job.State.RUNNING, interruptions=interruptions
     ):
         return
+    if job.kind != Job.Kind.COUNT:  # it may change what they counted, or erase it
+        job.study.jobs.filter(kind=Job.Kind.COUNT).exclude(state__in=Job.ACTIVE).delete()
     job.state, job.step = Job.State.RUNNING, ""
     reported_at = 0.0
     try:
@@ -127,11 +143,11 @@ def _run(job: Job, handler: Callable[[Job], Work], watch: Callable[[Job], None])
                     if not _report(job, step, fraction):
                         return
                     watch(job)
-    except StopIteration as end:
+    except StopIteration as last:
         # Work that got to its end is done, even if a cancel came in its last moment.
-        row.update(state=Job.State.DONE, message=end.value, fraction=1)
+        end(Job.State.DONE, last.value, fraction=1)
     except Refusal as refusal:
-        row.update(state=Job.State.FAILED, message=str(refusal))
+        end(Job.State.FAILED, str(refusal))
     except Exception as error:
         logger.exception("Job %s failed", job.pk)
         if not is_connected():
@@ -140,7 +156,7 @@ def _run(job: Job, handler: Callable[[Job], Work], watch: Callable[[Job], None])
             f"An unexpected error stopped this job ({type(error).__name__}). "
             "Check that the disk has space. The server's log says where it happened."
         )
-        row.update(state=Job.State.FAILED, message=message)
+        end(Job.State.FAILED, message)
 
 
 def _report(job: Job, step: str, fraction: float) -> bool:

@@ -60,9 +60,8 @@ class Access:
     def jobs(self) -> QuerySet[Job]:
         """Those that this person may watch and stop."""
         if self.objection(Action.MANAGE):
-            return self.study.jobs.filter(
-                kind__in=(Job.Kind.TRAIN, Job.Kind.SCREEN, Job.Kind.PHENOTYPE)
-            )
+            kinds = Job.Kind.TRAIN, Job.Kind.SCREEN, Job.Kind.PHENOTYPE, Job.Kind.COUNT
+            return self.study.jobs.filter(kind__in=kinds)
         return self.study.jobs.all()
 
     def outcome(self, key: str) -> Outcome:

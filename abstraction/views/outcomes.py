@@ -1,5 +1,7 @@
 """Defining an outcome and opening its review."""
 
+from datetime import timedelta
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -7,15 +9,19 @@ from django.views.decorators.http import require_POST
 
 from abstraction.drafts import delete_outcome, save_outcome
 from abstraction.models import Protocol
-from abstraction.preview import column_values, preview
+from abstraction.preview import page_of_counts
 from abstraction.protocols import differences, draft_protocol, fingerprint, start_opening
 from abstraction.views.outcome_form import OutcomeForm
 from screening.models import Shortcuts
+from studies.counting import counted
 from studies.models import Outcome
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.views.feedback import errors_shown_in, refusals_shown
 from studies.views.fields import unused_slug
+from studies.views.jobs import waiting_for_a_count
+
+_VERDICTS_MAY_LAG = timedelta(minutes=2)
 
 
 @study_page(Action.MANAGE)
@@ -62,9 +68,12 @@ def open_review(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         if request.method == "POST":
             start_opening(draft=draft, seen=request.POST.get("seen", ""), by=access.user)
             return redirect("study", access.study.slug)
-        context |= {"draft": draft, "seen": fingerprint(draft), "columns": column_values(draft)}
-        context["shortcuts"] = Shortcuts.summary_of(draft.run)
-        context["preview"] = preview(draft)
+        seen, lasts = fingerprint(draft), _VERDICTS_MAY_LAG if current else timedelta.max
+        context |= {"draft": draft, "seen": seen, "shortcuts": Shortcuts.summary_of(draft.run)}
+        found = counted(
+            page_of_counts, outcome, resting_on=seen, lasts=lasts, by=access.user, reread=reread
+        )
+        context |= found or waiting_for_a_count(access)
     except Refusal as refusal:
         context["refusal"] = refusal
     return render(request, "outcomes/open.html", context)

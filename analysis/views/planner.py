@@ -8,15 +8,18 @@ from django.shortcuts import redirect, render
 
 from abstraction.drafts import save_outcome
 from abstraction.protocols import draft_protocol, fingerprint, start_opening
+from analysis.cohort_load import digest_of, load_of
 from analysis.drawing.figure import Figure, Series, axis, plot, sheet
 from analysis.planner import Planner, Settings, measured_speeds, usual_settings
 from analysis.power_request import Share, TrialForm
 from analysis.validation import validate
 from screening.runs import finished_run
+from studies.counting import counted
 from studies.models import Outcome
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.views.feedback import refusals_shown
+from studies.views.jobs import waiting_for_a_count
 
 
 def _positive(label: str) -> forms.FloatField:
@@ -43,14 +46,17 @@ def planner(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         return redirect("planner", access.study.slug, key)
     try:
         validation = validate(outcome, finished_run(outcome), outcome)
+        load = counted(load_of, outcome, resting_on=digest_of(validation), by=access.user)
     except Refusal as refusal:
         return render(request, "planner.html", {"outcome": outcome, "refusal": refusal})
+    if load is None:
+        return render(request, "planner.html", {"outcome": outcome} | waiting_for_a_count(access))
     usual = usual_settings(outcome, validation)
     form = SettingsForm(asdict(usual) | request.GET.dict())
     for name, value in measured_speeds(outcome).items():
         form.fields[name].help_text = f"Measured here: {value:g}."
     found = Planner(
-        outcome, validation, Settings(**form.cleaned_data) if form.is_valid() else usual
+        outcome, validation, Settings(**form.cleaned_data) if form.is_valid() else usual, load
     )
     context = {
         "outcome": outcome,

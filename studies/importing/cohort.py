@@ -4,7 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from studies.models import FeatureRow, Note, Patient, Study
 from studies.refusal import Refusal
@@ -34,11 +34,11 @@ def with_data(study: Study) -> QuerySet[Patient]:
     return with_notes(study) | study.patients.filter(Exists(counts))
 
 
-def note_latest_date(study: Study) -> None:
-    study.latest_note_date = (
-        study.notes.in_use().filter(words__gt=0).aggregate(latest=Max("date"))["latest"]
-    )
-    study.save(update_fields=["latest_note_date"])
+def recount_notes(study: Study) -> None:
+    """Call whenever notes come, go or change their use."""
+    found = study.notes.in_use().aggregate(n=Count("id"), last=Max("date", filter=Q(words__gt=0)))
+    study.notes_in_use, study.latest_note_date = found["n"], found["last"]
+    study.save(update_fields=["notes_in_use", "latest_note_date"])
 
 
 def _loosely(patient_id: str) -> str:

@@ -17,6 +17,7 @@ class Job(models.Model):
         WITHDRAW = "withdraw", "Withdrawing an import"
         ERASE = "erase", "Erasing"
         UPDATE = "update", "Bringing the review up to date"
+        COUNT = "count", "Counting"
 
     class State(models.TextChoices):
         QUEUED = "queued", "Waiting to start"
@@ -33,9 +34,12 @@ class Job(models.Model):
     by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
     # How often its process has ended under it.
     interruptions = models.PositiveIntegerField(default=0)
     message = models.TextField(blank=True)
+    # The figures of a count.
+    result = models.JSONField(null=True)
 
     step = models.CharField(max_length=300, blank=True)
     fraction = models.FloatField(default=0)
@@ -51,7 +55,7 @@ class Job(models.Model):
     def can_resume(self) -> bool:
         # An import that stops leaves nothing behind to carry on from.
         stopped = self.state in (self.State.CANCELLED, self.State.FAILED)
-        return stopped and self.kind != self.Kind.IMPORT
+        return stopped and self.kind not in (self.Kind.IMPORT, self.Kind.COUNT)
 
     @property
     def percent(self) -> int:

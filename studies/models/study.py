@@ -44,6 +44,7 @@ class Study(models.Model):
     has_roster = models.BooleanField(default=False)
     arms = models.JSONField(default=list, blank=True)
     arm_columns = models.JSONField(default=list, blank=True)
+    notes_in_use = models.PositiveBigIntegerField(default=0)
     latest_note_date = models.DateField(null=True, blank=True)
 
     SETTINGS = (

@@ -17,9 +17,14 @@ def job_context(access: Access) -> dict[str, object]:
     jobs = list(access.jobs.filter(state__in=Job.ACTIVE).order_by("id"))
     if jobs:
         return {"jobs": jobs, "busy": True}
-    latest = list(access.jobs.order_by("-id")[:2])
+    latest = list(access.jobs.exclude(kind=Job.Kind.COUNT).order_by("-id")[:2])
     followed = len(latest) == 2 and latest[0].kind == Job.Kind.UPDATE
     return {"jobs": latest[::-1] if followed else latest[:1], "busy": False}
+
+
+def waiting_for_a_count(access: Access) -> dict[str, object]:
+    """The panel reloads the page even if the job has ended meanwhile."""
+    return {"jobs": access.jobs.filter(state__in=Job.ACTIVE).order_by("id"), "busy": True}
 
 
 @study_page(Action.SCREEN)

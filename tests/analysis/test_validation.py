@@ -3,10 +3,12 @@ import json
 import pytest
 
 from abstraction.sampling import adopt_labels
+from analysis.cohort_load import cohort_load
 from analysis.planner import Planner, usual_settings
 from analysis.summaries import validation_summary
 from analysis.validation import validate
 from screening.runs import finished_run
+from studies.jobs import finish
 from studies.refusal import Refusal
 from tests.analysis.synthetic import import_truth, synthetic_trial
 from tests.screening.test_training import labelled, labelled_notes, train
@@ -122,7 +124,8 @@ def test_the_planners_reads_are_within_five_percent_of_what_the_queue_serves(sto
     trial = synthetic_trial(600, stop=stop, order=order)
     import_truth(trial, trial.draw("validation", 160))
     found = validation_of(trial)
-    planner = Planner(trial.outcome, found, usual_settings(trial.outcome, found))
+    load = finish(cohort_load(trial.outcome, found))
+    planner = Planner(trial.outcome, found, usual_settings(trial.outcome, found), load)
     planned = planner.screened[planner.thresholds.index(0.6)]
     hours = [each.hours for each in planner.screened]
     assert hours[0] < planned.hours < hours[-1]

@@ -16,6 +16,7 @@ def test_a_review_from_the_first_schema_keeps_its_rules_and_its_table():
         call_command("migrate", app, name, verbosity=0)
     call_command("migrate", verbosity=0)
     assert trial.export("outcomes") == table
+    assert trial.outcome.study.notes_in_use == 3
     assert trial.protocol.choices() == trial.outcome.choices()
     assert (trial.protocol.copies, trial.protocol.double_review) == (False, 0)
     trial.resolve("yes")

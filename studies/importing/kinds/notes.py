@@ -11,7 +11,7 @@ from django.db.models import F, Max, Min
 
 from studies.batches import batched, insert_rows, insert_rows_returning_ids
 from studies.importing.arrivals import arrivals
-from studies.importing.cohort import Arrivers, note_latest_date, with_notes
+from studies.importing.cohort import Arrivers, recount_notes, with_notes
 from studies.importing.extract import Extract
 from studies.importing.fields import NOTE_LABELS, is_arm
 from studies.importing.known_notes import KnownNotes
@@ -152,7 +152,7 @@ class _Store:
                     replaced_by=source
                 )
             summary = publish(source, extract, counts, self._summary())
-            note_latest_date(study)
+            recount_notes(study)
         return summary
 
     def _summary(self) -> Iterable[str]:

@@ -8,7 +8,7 @@ from django.db.models import F
 
 from studies.batches import update_rows
 from studies.importing.cohort import (
-    note_latest_date,
+    recount_notes,
     refuse_lookalike_ids,
     unused_codes,
     with_notes,
@@ -126,4 +126,4 @@ def describe_roster(study: Study, *, exists: bool) -> None:
             "This roster has arms, so the study must be blind. Change its settings first."
         )
     study.save(update_fields=["has_roster", "arms", "arm_columns"])
-    note_latest_date(study)
+    recount_notes(study)
