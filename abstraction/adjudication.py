@@ -22,7 +22,7 @@ def _originals(protocol: Protocol) -> QuerySet[Item]:
 def awaiting_decision(protocol: Protocol) -> list[Item]:
     """Those that could change a result, earliest note of a patient first."""
     items: list[Item] = []
-    for charts in batched(protocol.charts.filter(unsure__gt=0)):
+    for charts in batched(protocol.charts.filter(unsure__gt=0), max_rows=5000):
         rows = rows_of(charts)
         ids = [p.id for c in charts for p in standing_of(c, originals(rows[c.pk])).unsure]
         items += Item.objects.filter(id__in=ids)
@@ -30,7 +30,9 @@ def awaiting_decision(protocol: Protocol) -> list[Item]:
 
 
 def decided(protocol: Protocol) -> QuerySet[Item]:
-    found = _originals(protocol).filter(verdict__kind=Verdict.Kind.ADJUDICATION)
+    decisions = Verdict.objects.filter(outcome=protocol.outcome_id, kind=Verdict.Kind.ADJUDICATION)
+    near = Item.objects.filter(chart__in=decisions.values("item__chart"))  # few of a large study
+    found = _originals(protocol).filter(id__in=near, verdict__kind=Verdict.Kind.ADJUDICATION)
     return found.order_by("-verdict")
 
 

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from abstraction import hours, leases, messages, verdicts, whole_charts
 from abstraction.aids import surrounding_note, with_aids
-from abstraction.blinding import asked_of, blind_note, codebook_html
+from abstraction.blinding import asked_of, blind_note, blind_notes, codebook_html
 from abstraction.models import Activity, Assignment, Protocol
 from studies import audit
 from studies.models import Outcome, User
@@ -112,13 +112,14 @@ def recent(request: Request, slug: str, key: str) -> Response:
     limit = 1 if request.query_params.get("limit") == "1" else verdicts.RECENT
     latest = verdicts.correctable(protocol, signed_in(request))[:limit]
     fields = ("assignment", "answer", "item", "comment__text", "revealed_arm", "details__values")
-    entries, notes = [], []
-    for pk, answer, item_id, comment, revealed_arm, values in latest.values_list(*fields):
-        shown = blind_note(protocol, item_id)
-        notes.append(shown.note_id)
+    rows, entries = list(latest.values_list(*fields)), []
+    notes = blind_notes(protocol, [row[2] for row in rows])
+    for pk, answer, item_id, comment, revealed_arm, values in rows:
+        shown = notes[item_id]
         given = {"verdict": answer, "comment": comment or "", "revealed_arm": revealed_arm}
         entries.append({"id": str(pk), "fields": values or {}, **given, **shown.passage()})
-    audit.log_view(protocol.outcome.study, "history", notes, by=signed_in(request))
+    viewed = [note.note_id for note in notes.values()]
+    audit.log_view(protocol.outcome.study, "history", viewed, by=signed_in(request))
     return Response(entries)
 
 

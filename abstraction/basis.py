@@ -1,5 +1,7 @@
 """The reasons that a row of the outcome table can give for its status."""
 
+from functools import cache
+
 from django.db import models
 
 
@@ -31,6 +33,7 @@ IN_REVIEW = (Basis.UNREAD, Basis.SECOND_READ, Basis.UNSURE, Basis.DISPUTED)
 BY_ANSWER = {"yes": Basis.CONFIRMED, "exclude": Basis.EXCLUDED, "gap": Basis.LATEST_FAILS}
 
 
+@cache
 def status_of(basis: str) -> str:
     if basis == Basis.CONFIRMED:
         return "event"

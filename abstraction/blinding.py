@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
+from django.db.models.lookups import In
 from django.utils.crypto import salted_hmac
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
@@ -107,18 +108,27 @@ def note_facts(study: Study, patient: Patient, day: date, note_type: str) -> dic
 
 
 @prepared
-def _with_note(item: int) -> QuerySet[Item, Any]:
-    return Item.objects.filter(pk=item).values_list(
-        *("chart", "chart__read", "note", "predates", "start", "end", "date", "chart__index_date"),
-        *("note__patient__external_id", "note__patient__code", "note__columns", "note__body__text"),
+def _with_notes(items: list[int]) -> QuerySet[Item, Any]:
+    return Item.objects.filter(In(F("pk"), items)).values_list(
+        *("id", "chart", "chart__read", "note", "predates", "start", "end", "date"),
+        *("chart__index_date", "note__patient__external_id", "note__patient__code"),
+        *("note__columns", "note__body__text"),
     )
 
 
+def blind_notes(protocol: Protocol, item_ids: list[int]) -> dict[int, BlindNote]:
+    return {row[0]: _blind(protocol, row) for row in _with_notes(item_ids)}
+
+
 def blind_note(protocol: Protocol, item_id: int) -> BlindNote:
-    study, (row,) = protocol.outcome.study, _with_note(item_id)
-    chart, read, note, predates, start, end, day, index_date, patient_id, code, columns, text = row
+    return blind_notes(protocol, [item_id])[item_id]
+
+
+def _blind(protocol: Protocol, row: tuple[Any, ...]) -> BlindNote:
+    item, chart, read, note, predates, start, end, day = row[:8]
+    study, (index_date, patient_id, code, columns, text) = protocol.outcome.study, row[8:]
     patient = Patient(external_id=patient_id, code=code, index_date=index_date)
     about = note_facts(study, patient, day, columns.get("note_type", ""))
     about |= {"predates": predates} | ({"note_date": day.isoformat()} if protocol.asks_date else {})
     shown = blinded(study, patient_id, text, (start, end))
-    return BlindNote(protocol, item_id, chart, read > 0, note, patient_id, about, *shown)
+    return BlindNote(protocol, item, chart, read > 0, note, patient_id, about, *shown)

@@ -37,7 +37,7 @@ _leases = prepared(_held)
 
 
 @prepared
-def _next_first_read(protocol: int, user: int) -> QuerySet[Chart]:
+def _next_first_read(protocol: int) -> QuerySet[Chart]:
     charts = Chart.objects.filter(protocol=protocol, rank__isnull=False)
     return locked(charts.order_by("rank"), skip_locked=True)[:1]
 
@@ -66,13 +66,13 @@ def take_turn(protocol: Protocol, user: User) -> Turn:
     if expired := [lease for lease in leases if lease.seen_at < cutoff]:
         _release(expired, seen_before=cutoff)
 
-    queues = {"next_item_id": _next_first_read}
-    if protocol.second_reads:  # their places in the shuffle have passed, so they go first
-        queues = {"second_item_id": _next_second_read} | queues
-    for name, queue in queues.items():
-        for chart in queue(protocol.pk, user.pk):
-            chart.protocol = protocol
-            return Turn("assigned", issue(chart, getattr(chart, name), user))
+    # The places of second reads in the shuffle have passed, so they go first.
+    seconds = _next_second_read(protocol.pk, user.pk) if protocol.second_reads else []
+    for chart in seconds or _next_first_read(protocol.pk):
+        chart.protocol = protocol
+        item_id = chart.second_item_id if seconds else chart.next_item_id
+        assert item_id is not None
+        return Turn("assigned", issue(chart, item_id, user))
     is_alone = protocol.second_reads and not abstractors(outcome.study).exclude(user=user).exists()
     if is_alone and waive_second_reads(protocol=protocol, by=user, own_only=True):
         return take_turn(protocol, user)

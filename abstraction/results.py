@@ -1,6 +1,9 @@
 """The outcome table: one row for each patient of the cohort."""
 
+from collections.abc import Callable
 from datetime import UTC, date, datetime
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -93,20 +96,22 @@ def outcome_table(outcome: Outcome) -> list[Row]:
         cursor.execute(_TABLE, [outcome.pk, study.pk])
         found = cursor.fetchall()
     protocols = outcome.protocols.in_bulk()
-    rows = [_row(study, protocols.get(row[5]), row) for row in found]
-    return sorted(rows, key=lambda row: row.patient_id)
+    result = cache(lambda version, *facts: result_of(study, protocols[version], *facts))
+    rows = [_row(protocols.get(row[5]), result, row) for row in found]
+    return sorted(rows, key=attrgetter("patient_id"))
 
 
-def _row(study: Study, protocol: Protocol | None, found: tuple[Any, ...]) -> Row:
+def _row(
+    protocol: Protocol | None, result_for: Callable[..., Result], found: tuple[Any, ...]
+) -> Row:
     (pk, patient_id, code), dates = found[:3], (found[3], found[4])
-    is_fresh, basis, resolved_at, words, noted, entered, words_to_event, note_id, verdict = found[
-        6:
-    ]
+    is_fresh, basis, resolved_at, words = found[6:10]
+    noted, entered, words_to_event, note_id, verdict = found[10:]
     if protocol is None:
         return Row(pk, patient_id, code, Result(Basis.NOT_OPENED), "", None, None, 0)
     basis = basis if is_fresh else Basis.OUT_OF_DATE
-    result = result_of(study, protocol, basis, dates, entered or noted)
-    is_event, is_decided = result.status == "event", result.basis in BY_ANSWER.values()
+    result = result_for(protocol.pk, basis, dates, entered or noted)
+    status, is_decided = result.status, result.basis in BY_ANSWER.values()
     return Row(
         pk,
         patient_id,
@@ -115,7 +120,7 @@ def _row(study: Study, protocol: Protocol | None, found: tuple[Any, ...]) -> Row
         note_id if is_decided else "",
         protocol.version,
         # SQLite gives the time without its zone.
-        None if result.status == "incomplete" else resolved_at.replace(tzinfo=UTC),
-        words_to_event if is_event and protocol.stop in ("first", "any") else words or 0,
+        None if status == "incomplete" else resolved_at.replace(tzinfo=UTC),
+        words_to_event if status == "event" and protocol.stop in ("first", "any") else words or 0,
         verdict if is_decided else None,
     )

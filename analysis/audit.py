@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from abstraction.basis import IN_REVIEW
 from abstraction.models import Protocol
-from abstraction.results import Row, outcome_table
+from abstraction.results import Row
 from analysis.stats.audit import Stratum, missed_events, real_sensitivity, suggested_size
 from analysis.stats.estimate import Estimate, cannot
 from studies.models import Outcome, Sample
@@ -37,9 +37,8 @@ def _having(rows: list[Row], status: str) -> set[int]:
     return {row.patient for row in rows if row.result.status == status}
 
 
-def size_to_audit(outcome: Outcome) -> int:
+def size_to_audit(rows: list[Row]) -> int:
     """0 until the review is read."""
-    rows = outcome_table(outcome)
     if any(row.result.basis in IN_REVIEW for row in rows):
         return 0
     return suggested_size(len(_having(rows, "no_event")), len(_having(rows, "event")))
@@ -56,8 +55,8 @@ def _still_followed(protocol: Protocol) -> set[int]:
 class Audit:
     """Of the review as it stands: a patient whose event has been confirmed since is no miss."""
 
-    def __init__(self, sample: Sample, protocol: Protocol) -> None:
-        self.sample, rows = sample, outcome_table(sample.outcome)
+    def __init__(self, sample: Sample, protocol: Protocol, rows: list[Row]) -> None:
+        self.sample = sample
         self._confirmed, no_event = _having(rows, "event"), _having(rows, "no_event")
         self._confirmed -= _still_followed(protocol)
         # A change that was made to catch the audited misses does less for all the others.
@@ -94,11 +93,11 @@ class Audit:
         )
 
 
-def latest_audit(protocol: Protocol) -> Audit | None:
+def latest_audit(protocol: Protocol, rows: list[Row]) -> Audit | None:
     """The latest that is read in full, or else the first."""
     audit = None
     for sample in audit_samples(protocol.outcome):
-        audit = Audit(sample, protocol)
+        audit = Audit(sample, protocol, rows)
         if audit.overall.audited == audit.drawn or audit.is_stale:
             break
     return audit

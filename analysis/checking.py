@@ -66,8 +66,9 @@ class Checks:
         reads = standing_reads(self.outcome).filter(
             protocol__version__gte=self.protocol.counts_from
         )
-        drawn = reads.filter(second_read=Verdict.SecondRead.RANDOM).values("item__chart")
-        rows = reads.filter(item__chart__in=drawn).exclude(replaced_by__kind=Verdict.Kind.READ)
+        # A passage and its copies share one place.
+        drawn = reads.filter(second_read=Verdict.SecondRead.RANDOM).values("item__place")
+        rows = reads.filter(item__place__in=drawn).exclude(replaced_by__kind=Verdict.Kind.READ)
         compared = [field.key for field in self.protocol.asked if field.kind != "text"]
         first: dict[object, tuple[str, str, list[object]]] = {}
         pairs = {}

@@ -33,11 +33,12 @@ def _is_lost(validation: Validation, passage: int) -> bool:
 
 def _listed(validation: Validation, passages: list[Any]) -> tuple[int, list[dict[str, Any]]]:
     scored, study = validation.scored, validation.read.sample.outcome.study
-    shown = []
+    shown, notes = [], [validation.read.notes[scored.note[n]][1].id for n in passages[:SHOWN]]
+    texts = NoteText.objects.in_bulk(notes)
     for n in passages[:SHOWN]:
         position, note = validation.read.notes[scored.note[n]]
         patient = validation.read.charts[position].member.patient
-        text = NoteText.objects.get(pk=note.id).text
+        text = texts[note.id].text
         text, [(start, end)] = blind_passages(
             study, patient.external_id, text, [scored.spans[n].tolist()]
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from abstraction.basis import Basis
@@ -76,7 +76,7 @@ class Result:
         if self.is_by_arm:
             self._members = arms.by_arm(study, self.rows, self.control)
         self.groups = [self._group(name) for name in self._members]
-        self.audit = latest_audit(protocol)
+        self.audit = latest_audit(protocol, list(self.rows.values()))
         self.validation: Validation | None = None
         try:
             self.validation = validate(self.outcome, protocol.run, protocol)
@@ -157,11 +157,12 @@ class Result:
 
     def _days_to_death(self) -> dict[int, int]:
         roster = self.study.patients.filter(enrolled=True, index_date__isnull=False)
+        is_death = cache(lambda name: squeezed(name) == "deathdate")
         written: dict[int, tuple[str, date]] = {
             pk: (value, index_date)
             for pk, index_date, columns in roster.values_list("id", "index_date", "columns")
             for name, value in columns.items()
-            if index_date and squeezed(name) == "deathdate" and value.casefold() not in _NO_DATE
+            if index_date and is_death(name) and value.casefold() not in _NO_DATE
         }
         column = DateColumn(lambda: (value for value, _ in written.values()))
         return {pk: (column.read(value) - index).days for pk, (value, index) in written.items()}

@@ -13,8 +13,7 @@ from analysis.stats.design import Bools, Design, Floats, Ints
 from analysis.stats.workload import Passages
 from screening.models import Run, TrainedModel
 from screening.packing import as_array
-from studies.batches import batched
-from studies.models import AuditEntry, Choices, Sample
+from studies.models import AuditEntry, Choices, Note, Sample
 from studies.refusal import Refusal
 from studies.truth import ChartTruth, NoteTruth, charts_of, read_in_turn
 from studies.wording import count
@@ -119,10 +118,9 @@ class ScoredSample:
 
 def scored_sample(read: ReadSample, run: Run) -> ScoredSample:
     _check_unseen(read, run)
-    packed: dict[int, Any] = {}
-    for batch in batched(note.id for _, note in read.notes):
-        packed.update(run.scores.filter(note__in=batch).values_list("note", "packed"))
-    if missing := len(read.notes) - len(packed):
+    notes = Note.objects.filter(patient__in=read.sample.members.values("patient"))
+    packed: dict[int, Any] = dict(run.scores.filter(note__in=notes).values_list("note", "packed"))
+    if missing := sum(note.id not in packed for _, note in read.notes):
         raise Refusal(f"It has no scores for {count(missing, 'note')} of the sample.")
     # Columns: patient, note, day, start, end, label, score.
     parts = [

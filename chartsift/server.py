@@ -1,5 +1,6 @@
 """The web server, with a worker of its own where there is no Redis."""
 
+import gc
 import ipaddress
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from django.urls import get_resolver
 from waitress.server import create_server
 
 from studies.importing.limits import MAX_UPLOAD_BYTES
@@ -38,6 +40,13 @@ def _keep_a_worker() -> None:
         time.sleep(2)
 
 
+def _warm_up() -> None:
+    """The libraries load before the first page, and no collection of garbage walks them again."""
+    get_resolver().url_patterns  # noqa: B018
+    gc.freeze()
+    gc.set_threshold(50_000)  # a large study's page makes a million small objects
+
+
 def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None]) -> None:
     if not (_is_loopback(host) or settings.BEHIND_TLS or plain_http):
         raise Refusal(
@@ -64,5 +73,6 @@ def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None
         ) from None
     if not settings.REDIS_URL:
         threading.Thread(target=_keep_a_worker, daemon=True).start()
+    _warm_up()
     ready(address(getattr(server, "effective_port", port)))
     server.run()

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from abstraction.adjudication import adjudicate, awaiting_decision, decided, open_to_decision
 from abstraction.aids import surrounding_note
-from abstraction.blinding import blind_note
+from abstraction.blinding import blind_note, blind_notes
 from abstraction.ledger import Ledger
 from abstraction.models import Comment, Protocol, Verdict
 from abstraction.sample_progress import progress_of
@@ -40,17 +40,17 @@ def unsure(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     if protocol is None:
         return render(request, "review/unsure.html", in_charts)
     waiting, past = awaiting_decision(protocol), decided(protocol).select_related("verdict__user")
-    listed = [item.note_id for item in (*waiting[:LISTED], *past[:RECENT])]
-    audit.log_view(access.study, "adjudication", listed, by=access.user)
+    lists = {"To decide": waiting[:LISTED], "Recent decisions": list(past[:RECENT])}
+    notes = blind_notes(protocol, [item.pk for items in lists.values() for item in items])
+    audit.log_view(
+        access.study, "adjudication", [n.note_id for n in notes.values()], by=access.user
+    )
     context = in_charts | {
         "waiting": waiting,
         "disputed": sum(item.answer == DISPUTED for item in waiting),
         "lists": {
-            title: [(item, blind_note(protocol, item.pk).passage()) for item in items]
-            for title, items in [
-                ("To decide", waiting[:LISTED]),
-                ("Recent decisions", past[:RECENT]),
-            ]
+            title: [(item, notes[item.pk].passage()) for item in items]
+            for title, items in lists.items()
         },
     }
     return render(request, "review/unsure.html", context)

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from abstraction.models import Protocol
+from abstraction.results import outcome_table
 from analysis import errors
 from analysis.audit import Audit, audit_samples, latest_audit, size_to_audit
 from analysis.drawing import charts
@@ -84,7 +85,8 @@ def audit(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     context: dict[str, object] = {"outcome": outcome}
     if protocol := Protocol.of(outcome):
         asked = [s for s in audit_samples(outcome) if str(s.pk) == request.GET.get("sample")]
-        found = Audit(asked[0], protocol) if asked else latest_audit(protocol)
-        context |= {"audit": found, "size": size_to_audit(outcome)}
+        rows = outcome_table(outcome)
+        found = Audit(asked[0], protocol, rows) if asked else latest_audit(protocol, rows)
+        context |= {"audit": found, "size": size_to_audit(rows)}
         context["misses"] = [found.overall] if found else []
     return render(request, "audit.html", context)

@@ -1,7 +1,7 @@
 import secrets
 from collections.abc import Mapping
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -24,6 +24,13 @@ _WITHIN_A_CENTURY = [MinValueValidator(-36525), MaxValueValidator(36525)]
 
 def new_seed() -> int:
     return secrets.randbelow(2**31)
+
+
+@lru_cache(maxsize=2**13)  # it is asked for every note and every row of a table
+def _days(first: int | None, last: int | None, index: date | None, end: date | None) -> Days | None:
+    if first is None or last is None or index is None:
+        return None
+    return index + timedelta(first), min(index + timedelta(last), end or date.max)
 
 
 class Choices(models.Model):
@@ -132,20 +139,15 @@ class Choices(models.Model):
 
     def windows(self, index_date: date | None, end_date: date | None) -> list[Days | None]:
         """A patient's first and last day for an event, and for an exclusion."""
-
-        def days(first: int | None, last: int | None) -> Days | None:
-            if first is None or last is None or index_date is None:
-                return None
-            end = index_date + timedelta(last)
-            return index_date + timedelta(first), min(end, end_date or end)
-
-        own = days(self.window_start, self.window_end)
-        return [own, days(self.exclusion_start, self.exclusion_end) or own]
+        own = _days(self.window_start, self.window_end, index_date, end_date)
+        return [own, _days(self.exclusion_start, self.exclusion_end, index_date, end_date) or own]
 
     def window(self, index_date: date | None, end_date: date | None) -> Days | None:
         """The first and last day of the notes that count. None where every note does."""
         own, other = self.windows(index_date, end_date)
-        return (min(own[0], other[0]), max(own[1], other[1])) if own and other else None
+        if own is other or not (own and other):
+            return own
+        return min(own[0], other[0]), max(own[1], other[1])
 
     @cached_property
     def _allowed(self) -> dict[str, set[str]]:
