@@ -4,7 +4,7 @@ import re
 from html.parser import HTMLParser
 
 from bs4.dammit import UnicodeDammit
-from striprtf.striprtf import rtf_to_text
+from striprtf.striprtf import font_table_group, rtf_to_text
 
 # In the order tried, after a byte-order mark.
 ENCODINGS = ["utf-8", "cp1252"]
@@ -22,8 +22,13 @@ _HTML_START = re.compile(r"\s{0,99}(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b
 _RTF_START = re.compile(r"\s{0,99}\{\\rtf")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _PICTURE = re.compile(r"<(?:img|embed|object|iframe)\b|\\pict\b", re.IGNORECASE)
-# As in "Na<130": the parser would take all up to the next > for a tag.
-_NOT_A_TAG = re.compile(r"<(?![!?]|/?[a-zA-Z][\w:-]*+(?:[\s/][^<>]*+)?>)")
+# As in "Na<130" or "size <? cyst": the parser would take all up to the next > for a tag.
+_NOT_A_TAG = re.compile(
+    r"<(?!!--|!\[(?:if|else|endif)\b[^<>\]]*+\]>|[!?/]?(?-i:[a-zA-Z])[\w:-]*+(?:[\s/][^<>]*+)?>)",
+    re.IGNORECASE,
+)
+_RTF_BINARY = re.compile(r"(?<!\\)\\bin(\d+) ?")
+_RTF_FONT = re.compile(r"\\f(\d++)(?:(?!\\f\d)[^;])*?\\fcharset(\d+)")
 _RTF_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 # Without these words around it, the text of a text box is read like any other.
 _RTF_TEXT_BOX = re.compile(r"\\\*\\shpinst\b ?|\\shp(?:txt)?\b ?")
@@ -47,7 +52,7 @@ def decoded(data: bytes, charset: str | None = None) -> str:
     start = text[:2000].rstrip("\0")
     if data.startswith(_BINARY) or len(_CONTROL.findall(start)) > max(2, len(start) / 20):
         raise Unreadable("not text, HTML or RTF")
-    return text
+    return whole_characters(text) if charset else text  # UTF-7 can hold half a character
 
 
 def whole_characters(text: str) -> str:
@@ -75,6 +80,11 @@ class _Words(HTMLParser):
     def handle_endtag(self, tag: str) -> None:
         self._edge(tag, opening=False)
 
+    def close(self) -> None:
+        super().close()
+        if self._hidden:
+            raise ValueError("A title, style or script runs on to the end, and hides the note.")
+
     def handle_data(self, data: str) -> None:
         if self._hidden:
             return
@@ -87,15 +97,35 @@ class _Words(HTMLParser):
 
 
 def _html_words(document: str) -> str:
-    words = _Words()
-    words.feed(_NOT_A_TAG.sub("&lt;", document))
+    # A comment that is never closed is text. The parser would seek the end of each anew.
+    words, (closed, end, rest) = _Words(), document.rpartition("-->")
+    words.feed(_NOT_A_TAG.sub("&lt;", closed + end + rest.replace("<!--", "&lt;!--")))
     words.close()
     return "".join(words.parts)
 
 
+def _without_binary(rtf: str) -> str:
+    """A picture's bytes may look like braces."""
+    parts, start = [], 0
+    while binary := _RTF_BINARY.search(rtf, start):
+        parts.append(rtf[start : binary.start()])
+        start = min(len(rtf), binary.end() + int(binary[1]))
+    return "{}".join([*parts, rtf[start:]])
+
+
+def _converted(rtf: str) -> str:
+    """The converter's patterns for fonts and links take cubic time, so it gets neither as is."""
+    if table := font_table_group(rtf):
+        fonts = "".join(rf"\f{n}\fcharset{charset} A;" for n, charset in _RTF_FONT.findall(table))
+        rtf = rtf.replace(table, rf"{{\fonttbl{fonts}}}", 1)
+    rtf = _RTF_TEXT_BOX.sub("", rtf).replace("{\\field{", "{\\field {")
+    words: str = rtf_to_text(rtf, errors="replace")
+    return words
+
+
 def _rtf_words(text: str) -> str:
     """The converter stops at a document's end, so what follows is taken apart first."""
-    parts, start, depth = [], 0, 0
+    text, parts, start, depth = _without_binary(text), [], 0, 0
     for brace in _RTF_BRACE.finditer(text):
         if brace[0] == "{" and (depth or text.startswith("{\\rtf", brace.start())):
             if not depth:
@@ -105,9 +135,7 @@ def _rtf_words(text: str) -> str:
         elif brace[0] == "}" and depth:
             depth -= 1
             if not depth:
-                parts.append(
-                    rtf_to_text(_RTF_TEXT_BOX.sub("", text[start : brace.end()]), errors="replace")
-                )
+                parts.append(_converted(text[start : brace.end()]))
                 start = brace.end()
     if depth:
         raise ValueError

@@ -24,7 +24,7 @@ _FORMATS = {
     "text/rtf": 2,
     "application/rtf": 2,
 }
-
+_LONGEST_TYPE = 500
 
 _POINTS_ELSEWHERE = re.compile(r"attach|scanned|see (?:\w+ )?(?:scan|pdf|image)", re.IGNORECASE)
 
@@ -55,7 +55,8 @@ def _patient(resource: Resource) -> str:
 
 def _content_type(attachment: Resource) -> Message:
     header = Message()  # with no type given, it answers text/plain
-    header["Content-Type"] = _at(attachment, "contentType")
+    # Its parameters are parsed in quadratic time.
+    header["Content-Type"] = _at(attachment, "contentType")[:_LONGEST_TYPE]
     return header
 
 
