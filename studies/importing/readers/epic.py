@@ -13,7 +13,8 @@ _PATIENT = ("pat_id", PATIENT_ID.name, *PATIENT_ID.aliases)
 
 def _lookup(tables: list[Table], key: str, names: list[str]) -> dict[str, str]:
     """The named cells of each row, as one string: a list for each would take twice the memory."""
-    found = {}
+    found: dict[str, str] = {}
+    patient_ids = [names.index(name) for name in _patient_columns(tables) if name in names]
     for table in tables:
         at, *positions = (table.position(name) for name in (key, *names))
         for number, cells in table.rows():
@@ -22,9 +23,20 @@ def _lookup(tables: list[Table], key: str, names: list[str]) -> dict[str, str]:
                     raise Refusal(
                         f"{table.name}: row {number:,} has not as many cells as the header."
                     )
-                values = ("" if n is None else cells[n].replace("\0", " ") for n in positions)
-                found[cells[at or 0].strip()] = "\0".join(values)
+                values = ["" if n is None else cells[n].replace("\0", " ") for n in positions]
+                link = cells[at or 0].strip()
+                if link in found and _disagree(found[link].split("\0"), values, patient_ids):
+                    raise Refusal(
+                        f"{table.name}: row {number:,} has the {key.upper()} of an earlier row, "
+                        "but another patient."
+                    )
+                if link:  # or every note with no visit would get this row's patient
+                    found[link] = "\0".join(values)
     return found
+
+
+def _disagree(one: list[str], other: list[str], positions: list[int]) -> bool:
+    return any(len({one[n].strip(), other[n].strip()} - {""}) > 1 for n in positions)
 
 
 def _patient_columns(tables: list[Table]) -> list[str]:
