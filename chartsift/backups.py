@@ -7,7 +7,6 @@ whose schema those rows have, so a restore builds that schema, loads them and th
 import base64
 import json
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -16,6 +15,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, models, transaction
@@ -23,6 +23,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from studies import audit
 from studies.batches import batched, insert_rows
+from studies.importing.files import unpacking
 from studies.locks import exclusive
 from studies.refusal import Refusal
 from studies.seals import forget_the_head
@@ -32,6 +33,8 @@ MANIFEST = "manifest.json"
 # Django makes these again, or they only keep people signed in.
 _LEFT_OUT = ("contenttypes", "auth", "sessions")
 _DAMAGED = "This file is damaged, or is no Chartsift backup. Nothing was changed."
+# From a manifest or a row of the wrong shape. Some of them quote the value.
+_MISSHAPEN = (KeyError, ValueError, TypeError, AttributeError, RuntimeError, ValidationError)
 _FEW_LARGE_ROWS, _MANY_SMALL_ROWS = 4, 500
 
 Node = tuple[str, str]
@@ -43,6 +46,10 @@ def _tables(executor: MigrationExecutor, nodes: list[Node]) -> list[Any]:
     return [
         each for each in found if each._meta.app_label not in _LEFT_OUT and not each._meta.proxy
     ]
+
+
+def _columns(table: Any) -> list[str]:
+    return [each.attname for each in table._meta.fields]
 
 
 @contextmanager
@@ -82,7 +89,7 @@ def write_backup(path: Path) -> int:
         _one_moment(),
     ):
         for table in _tables(executor, nodes):
-            names, label = [each.attname for each in table._meta.fields], table._meta.label_lower
+            names, label = _columns(table), table._meta.label_lower
             with archive.open(label, "w", force_zip64=True) as file:
                 number = 0
                 for batch in batched(_rows(table, names), max_rows=20):
@@ -105,8 +112,10 @@ def _checked_manifest(archive: zipfile.ZipFile, executor: MigrationExecutor) -> 
         or not set(manifest["migrations"]) <= executor.loader.graph.nodes.keys()
     ):
         raise Refusal("A later release of Chartsift made this backup. Upgrade, and try again.")
-    expected = {each._meta.label_lower for each in _tables(executor, manifest["migrations"])}
-    if archive.testzip() or not expected == manifest["tables"].keys() <= set(archive.namelist()):
+    tables = _tables(executor, manifest["migrations"])
+    expected = {each._meta.label_lower: sorted(_columns(each)) for each in tables}
+    listed = {label: sorted(each["columns"]) for label, each in manifest["tables"].items()}
+    if archive.testzip() or listed != expected or not listed.keys() <= set(archive.namelist()):
         raise Refusal(_DAMAGED)
     return manifest
 
@@ -151,7 +160,7 @@ def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> No
 
 def restore_backup(path: Path) -> None:
     try:
-        with zipfile.ZipFile(path) as archive, exclusive("migrations"):
+        with unpacking(_DAMAGED), zipfile.ZipFile(path) as archive, exclusive("migrations"):
             executor = MigrationExecutor(connection)
             manifest = _checked_manifest(archive, executor)
             _check_empty()
@@ -162,10 +171,11 @@ def restore_backup(path: Path) -> None:
                     _load(archive, table, manifest["tables"][table._meta.label_lower])
                 for sql in connection.ops.sequence_reset_sql(no_style(), tables):
                     cursor.execute(sql)
-                (settings.HOME / "secret_key").write_text(manifest["secret_key"], encoding="ascii")
+                if manifest["secret_key"].isascii():  # any other came from CHARTSIFT_SECRET_KEY
+                    (settings.HOME / "secret_key").write_text(manifest["secret_key"], "ascii")
             forget_the_head()
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError):
+    except _MISSHAPEN:
         raise Refusal(_DAMAGED) from None
     except DatabaseError as error:
         raise Refusal(

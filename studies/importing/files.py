@@ -3,8 +3,10 @@
 Nothing is unpacked under its own name, so no path in an archive can lead anywhere.
 """
 
+import errno
 import gzip
 import io
+import lzma
 import shutil
 import tempfile
 import zipfile
@@ -23,7 +25,24 @@ from studies.refusal import Refusal
 
 _GZIP = b"\x1f\x8b"
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError),
+    *(UnicodeDecodeError, OverflowError),  # from an entry's name, and from its offset
+)
+
+
+@contextmanager
+def unpacking(complaint: str) -> Iterator[None]:
+    """Refuses damaged compressed data, and lets through the faults of the disk."""
+    try:
+        yield
+    except _DAMAGE:
+        raise Refusal(complaint) from None
+    except OSError as error:
+        # gzip and bzip2 give no number, and a false offset makes a seek invalid.
+        if error.errno in (None, errno.EINVAL):
+            raise Refusal(complaint) from None
+        raise
 
 
 class _Measured(io.RawIOBase):
@@ -86,15 +105,15 @@ class File:
     @contextmanager
     def open(self, *, as_lines: bool = False) -> Iterator[IO[bytes]]:
         """The content from its start, with any gzip undone."""
-        try:
-            with self.open_raw() as raw:
-                stream = io.BufferedReader(_Measured(raw, self._advance), 2**16)
-                if stream.peek(2)[:2] == _GZIP:
-                    unpacked = _Measured(gzip.GzipFile(fileobj=stream), _refuse_too_large)
-                    stream = io.BufferedReader(unpacked, 2**16)
-                yield io.BufferedReader(_ShortLines(stream), 2**16) if as_lines else stream
-        except _DAMAGE:
-            raise Refusal("The compressed data is damaged or cut short. Copy it again.") from None
+        with (
+            unpacking("The compressed data is damaged or cut short. Copy it again."),
+            self.open_raw() as raw,
+        ):
+            stream = io.BufferedReader(_Measured(raw, self._advance), 2**16)
+            if stream.peek(2)[:2] == _GZIP:
+                unpacked = _Measured(gzip.GzipFile(fileobj=stream), _refuse_too_large)
+                stream = io.BufferedReader(unpacked, 2**16)
+            yield io.BufferedReader(_ShortLines(stream), 2**16) if as_lines else stream
 
     def start(self) -> bytes:
         with self.open() as stream:
@@ -137,10 +156,8 @@ def list_files(path: Path, stack: ExitStack) -> list[File]:
 
 
 def _in_archive(path: Path, stack: ExitStack) -> list[File]:
-    try:
+    with unpacking(f"{path.name} is not a ZIP archive, or is cut short."):
         archive = stack.enter_context(zipfile.ZipFile(path))
-    except _DAMAGE:
-        raise Refusal(f"{path.name} is not a ZIP archive, or is cut short.") from None
     files = []
     for entry in archive.infolist():
         name = entry.filename.replace("\\", "/")

@@ -94,7 +94,7 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, float) and abs(value) >= 1e15:
         return f"{value:E}"  # its last digits are lost, so it must not pass for an id
-    if isinstance(value, float | Decimal) and value % 1 == 0:
+    if isinstance(value, float | Decimal) and value == int(value):
         return str(int(value))
     if isinstance(value, bytes):
         return value.decode()

@@ -106,6 +106,8 @@ def _rows(file: File, sheet: Any, stated_rows: int | None) -> Iterator[Row]:
     width, dates = 0, _HalfConverted()
     with _damage_refused():
         for number, row in enumerate(sheet.iter_rows(), 1):
+            if not row and number > limits.MAX_EMPTY_ROWS:  # openpyxl fills in any gap
+                raise Refusal(f"A row's number is over {limits.MAX_EMPTY_ROWS:,}. Save it again.")
             cells = [_text(cell, number) for cell in row]
             for cell in row:
                 dates.see(cell)
