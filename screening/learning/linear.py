@@ -25,6 +25,8 @@ FORMAT = 1
 SIZE = 2**20
 # The inverse of the penalty, chosen by cross-validation on public case-report sentences.
 _C = 3.0
+# Far above any fitted weight. Sums of larger ones could overflow, and give scores that are NaN.
+_LARGEST = 1e9
 
 Floats = NDArray[Any]
 
@@ -149,7 +151,7 @@ class LinearModel:
                 ]
                 intercept, version = float(file["intercept"]), int(file["format"])
             if version != FORMAT or not all(
-                np.isfinite(each).all() for each in (*arrays, intercept)
+                (np.abs(each) < _LARGEST).all() for each in (*arrays, intercept)
             ):
                 raise ValueError
         except Exception:  # from the ZIP reader, the array reader or the checks above

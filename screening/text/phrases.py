@@ -16,6 +16,8 @@ _SPACE, _ANY_GAP = rf"(?=\s){_WRAP}", rf"[^\S\n]*+-?+{_WRAP}"
 # A word this long also matches when written as two, a shorter one only with a hyphen.
 _SPLITTABLE = 6
 _LONGEST_ABBREVIATION = 4
+# Longer than any word. The spellings of a divided word take quadratic space.
+_LONGEST_DIVIDED = 50
 _ENDINGS = (
     *(("y", "ies"), ("lf", "lves"), ("us", "uses"), ("is", "es"), ("us", "i")),
     *(("um", "a"), ("a", "ae"), ("ex", "ices"), ("ix", "ices")),
@@ -66,7 +68,7 @@ def _word(typed: str) -> tuple[list[str], str]:
         endings = f"(?:{'|'.join(tails)})"
     starts, spellings = [stem], [re.escape(stem)]
     is_long = len(typed.rstrip("*")) >= _SPLITTABLE
-    for n in range(1, len(stem)) if len(typed) > 3 and stem.isalpha() else ():
+    for n in range(1, len(stem)) if 3 < len(typed) <= _LONGEST_DIVIDED and stem.isalpha() else ():
         gap = rf"(?=[\s-]){_ANY_GAP}" if is_long and 1 < n < len(typed) - 1 else "-"
         spellings.append(stem[:n] + gap + stem[n:])
         starts += [

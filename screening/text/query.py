@@ -12,7 +12,7 @@ from screening.text.folding import fold
 from screening.text.phrases import Phrase
 from screening.text.sections import plain_words
 
-MAX_DEPTH, MAX_DISTANCE = 20, 100
+MAX_DEPTH, MAX_DISTANCE, MAX_CHAIN = 20, 100, 40
 
 
 @dataclass(frozen=True)
@@ -190,6 +190,8 @@ class _Parser:
             node = Near(node, self._value(depth), words)
             if not 1 <= words <= MAX_DISTANCE:
                 self._fail(f"A distance is from 1 to {MAX_DISTANCE} words", at)
+            if _chain_length(node) > MAX_CHAIN:
+                self._fail(f"WITHIN goes {MAX_CHAIN} in a row at most", at)
             if not (finds_words(node.one) and finds_words(node.other)):
                 self._fail("Both sides of WITHIN need a word to find", at)
         return node
@@ -292,6 +294,11 @@ def children(node: Node) -> Sequence[Node]:
         case Value():
             return (node.of,)
     return ()
+
+
+def _chain_length(node: Node) -> int:
+    """Each WITHIN nests the tree deeper, as a bracket does."""
+    return isinstance(node, Near) + max(map(_chain_length, children(node)), default=0)
 
 
 def parse(query: str, concepts: Mapping[str, Any] | None = None) -> Node:

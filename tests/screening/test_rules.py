@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -265,3 +266,14 @@ def test_dropping_is_the_studys_choice_and_the_mentions_table_shows_everything()
         ("N1", "3", "15", "hospice care", "1"),
         ("N2", "6", "13", "hospice", "0"),
     ]
+
+
+def test_a_chain_of_distances_is_refused_before_it_overflows_the_stack():
+    with pytest.raises(BadQuery, match="40 in a row"):
+        parse("a NEAR/1 " * 1000 + "a")
+
+
+def test_a_very_long_word_is_found_without_spelling_out_its_divisions():
+    began = time.process_time()
+    assert "ab" * 1000 in found("ab" * 1000, "ab" * 1000)
+    assert time.process_time() - began < 1

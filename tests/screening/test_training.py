@@ -7,7 +7,7 @@ import pytest
 
 from screening.cores import free_cores
 from screening.learning.evaluation import Example, folds
-from screening.learning.linear import LinearModel
+from screening.learning.linear import SIZE, LinearModel
 from screening.model_files import save_model
 from screening.training import start_training
 from studies.refusal import Refusal
@@ -165,3 +165,9 @@ def test_a_second_run_cuts_only_the_notes_that_are_new(monkeypatch):
     monkeypatch.setattr("screening.scorers.cut", None)
     trial.change(scorer="rules", terms=["comfort"])
     assert "24 notes scored, 12 of them flagged" in trial.screen()
+
+
+def test_a_saved_model_whose_sums_would_overflow_is_refused():
+    huge = np.full((2, SIZE), 3e38, np.float32)
+    with pytest.raises(ValueError, match="not a linear model"):
+        LinearModel.from_bytes(LinearModel(huge, huge, 0).to_bytes())
