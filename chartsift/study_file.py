@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -36,7 +37,7 @@ def _lists_by_name(value: Any) -> bool:
     return type(value) is dict and all(map(_list_of(str), value.values()))
 
 
-_TEXT = _Shape('text in "quotes"', lambda value: type(value) is str and "\0" not in value)
+_TEXT = _Shape('text in "quotes"', lambda value: type(value) is str)
 _NUMBER = _Shape("a number", lambda value: type(value) in (int, float) and value == value)
 _WHOLE = _Shape("a whole number", lambda value: type(value) is int)
 _YES_OR_NO = _Shape("true or false", lambda value: type(value) is bool)
@@ -57,7 +58,7 @@ _STUDY = {
     "novelty_cutoff": _NUMBER,
     "outcomes": _Shape("written as [[outcomes]] sections", _list_of(dict)),
 }
-_OUTCOME = {
+OUTCOME_KEYS = {
     "key": _TEXT,
     "name": _TEXT,
     "codebook": _TEXT,
@@ -88,6 +89,21 @@ _OUTCOME = {
 }
 # Commands set these too, so a file that leaves them out leaves them alone.
 _KEPT_UNLESS_GIVEN = {"scorer", "cascade", "threshold", "seed"}
+
+
+def _check_storable(content: Mapping[str, Any], where: str) -> None:
+    """At any depth, since the databases refuse these inside JSON too."""
+    waiting: list[Any] = [dict(content)]
+    while waiting:
+        match value := waiting.pop():
+            case dict():
+                waiting += [*value, *value.values()]
+            case list():
+                waiting += value
+            case str() if re.search(r"[\0\ud800-\udfff]", value):
+                raise Refusal(f"{where}: some text holds a NUL, or half of a character.")
+            case int() if value.bit_length() > 63:
+                raise Refusal(f"{where}: a number is too large.")
 
 
 def _check(table: Mapping[str, Any], shapes: Mapping[str, _Shape], name: str, where: str) -> None:
@@ -122,7 +138,7 @@ def _read(path: Path) -> dict[str, Any]:
     text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
     try:
         content = tomllib.loads(io.StringIO(text, newline=None).read())
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise Refusal(f"{path.name} is not valid TOML: {error}.") from None
     return content
 
@@ -155,6 +171,7 @@ def apply_study(
     *, content: Mapping[str, Any], where: str, by: User | None, only_new: bool = False
 ) -> tuple[Study, list[Outcome]]:
     """Returns the study, and its outcomes that the content leaves out. Those are kept."""
+    _check_storable(content, where)
     content, origin = _given(content), where
     with suppress(KeyError, TypeError, ValueError):
         content["data_through"] = date.fromisoformat(content["data_through"])
@@ -169,7 +186,7 @@ def apply_study(
         save_study(study=study, by=by)
         for number, table in enumerate(map(_given, content.get("outcomes", [])), 1):
             where = f"{origin}, outcome {table.get('key', number)}"
-            _check(table, _OUTCOME, "key", where)
+            _check(table, OUTCOME_KEYS, "key", where)
             key = table["key"].lower()
             outcome = unlisted.pop(key, None) or Outcome(study=study, key=key)
             days = {

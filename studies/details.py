@@ -52,7 +52,8 @@ class Field:
         if self.kind == "text":
             if len(text) > LONGEST_TEXT:
                 raise ValueError(f"{self.label} takes {LONGEST_TEXT} characters at most.")
-            return text
+            # Half a character could be stored, and would then stop every export.
+            return text.encode(errors="replace").decode()
         if self.kind == "choice":
             for choice in self.choices:
                 if choice.casefold() == text.casefold():
@@ -100,6 +101,12 @@ def _parse(line: str) -> Field:
         field = replace(field, **change)
     if field.kind == "choice" and not (field.choices and set(field.hit_if) <= set(field.choices)):
         raise ValueError(f"List all the choices, like this: {label}: choice; of one, two")
+    if field.least is not None and field.most is not None and field.least > field.most:
+        raise ValueError(f"In '{label}', 'from' is above 'to', so no answer would do.")
+    if None not in (field.hit_from, field.hit_below) and not field.is_hit(field.hit_from):
+        raise ValueError(
+            f"In '{label}', 'hit from' must be under 'hit below', or nothing is a hit."
+        )
     if field.decides and not field.required:
         raise ValueError(f"'{label}' decides a hit, so it cannot be optional.")
     if field.key == EVENT_DATE and field.kind != "date":

@@ -1,5 +1,3 @@
-import json
-import re
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -9,8 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chartsift.api.base import View
-from chartsift.study_file import apply_study, describe_study
-from studies.models import Study
+from chartsift.study_file import OUTCOME_KEYS, apply_study, describe_study
+from studies.models import Outcome, Study
 from studies.permissions import may_create_studies, signed_in, studies_of
 from studies.refusal import Refusal
 
@@ -21,11 +19,40 @@ class StudyName(serializers.ModelSerializer[Study]):
         fields = ("slug", "name")
 
 
+def _texts() -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), required=False)
+
+
+def _lists_by_name() -> serializers.DictField:
+    return serializers.DictField(child=_texts(), required=False)
+
+
+def _days() -> serializers.ListField:
+    day = serializers.IntegerField()
+    return serializers.ListField(
+        child=day, min_length=2, max_length=2, required=False, allow_null=True
+    )
+
+
+class OutcomeSettings(serializers.ModelSerializer[Outcome]):
+    """The keys of an outcome in a study file."""
+
+    terms, drop = _texts(), _texts()
+    window, exclusion_window = _days(), _days()
+    eligible, concepts, cues = _lists_by_name(), _lists_by_name(), _lists_by_name()
+    phenotype = serializers.DictField(required=False)
+
+    class Meta:
+        model = Outcome
+        fields = tuple(OUTCOME_KEYS)
+        extra_kwargs = {"name": {"required": False}}
+
+
 class StudySettings(serializers.ModelSerializer[Study]):
     """The keys of a study file."""
 
-    mask_terms = serializers.ListField(child=serializers.CharField(), required=False)
-    outcomes = serializers.ListField(child=serializers.DictField(), required=False)
+    mask_terms = _texts()
+    outcomes = OutcomeSettings(many=True, required=False)
 
     class Meta:
         model = Study
@@ -35,8 +62,6 @@ class StudySettings(serializers.ModelSerializer[Study]):
 def _content(request: Request) -> dict[str, Any]:
     if not isinstance(request.data, dict):
         raise serializers.ValidationError("Send a JSON object.")
-    if re.search(r"[\ud800-\udfff]", json.dumps(request.data, ensure_ascii=False)):
-        raise serializers.ValidationError("The text holds half of a character.")
     return dict(request.data)
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers as s
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -86,10 +87,24 @@ class Report(View):
         return HttpResponse(html, headers={"Content-Disposition": "attachment"})
 
 
+def _parameter(name: str, field: Any) -> OpenApiParameter:
+    kind = "number" if isinstance(field, forms.FloatField) else "integer"
+    return OpenApiParameter(
+        name,
+        {"type": kind, "minimum": field.min_value, "maximum": field.max_value},
+        required=field.required and name not in PowerForm.USUAL,
+        default=PowerForm.USUAL.get(name),
+        description=field.label,
+    )
+
+
+_POWER = [_parameter(name, field) for name, field in PowerForm.base_fields.items()]
+
+
 class Power(View):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=_POWER, responses=OpenApiTypes.OBJECT)
     def get(self, request: Request) -> Response:
-        """Takes n1, n2, p1 and optionally p2, sensitivity, specificity, alpha, power and seed."""
+        """The detectable difference and, with `p2`, the power and the sample size."""
         form = PowerForm(PowerForm.USUAL | request.query_params.dict())
         unknown = dict.fromkeys(form.data.keys() - form.fields.keys(), "There is no such option.")
         if unknown or not form.is_valid():

@@ -190,3 +190,7 @@ def test_a_measure_serves_the_likeliest_first_and_shows_accuracy_and_drift():
     assert (found.acceptance.value, found.drift.p_value < 0.001) == (0.5, True)
     levels = {name: (a.ppv.value, a.sensitivity.value) for name, a in found.accuracy.items()}
     assert levels == dict.fromkeys(["Mention", "Document", "Member"], (0.5, 1))
+
+
+def test_half_a_character_is_not_stored_in_a_text_field():
+    assert fields_in(("Remark: text",), False)[0].read("ok \ud83d") == "ok ?"

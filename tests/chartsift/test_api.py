@@ -145,3 +145,17 @@ def test_the_python_example_in_the_docs_runs(installation):
 
 def test_options_is_refused_and_does_not_crash(trial):
     assert trial.member("ada", "admin").api.options("/api/v1/studies/trial/").status_code == 405
+
+
+@pytest.mark.parametrize("name", ['"\\ud800"', "[" * 5000 + "]" * 5000], ids=["half", "deep"])
+def test_a_body_that_cannot_be_stored_or_parsed_is_refused(admin, name):
+    body = f'{{"name": {name}}}'
+    assert admin.api.put(BASE, body, content_type="application/json").status_code == 400
+
+
+def test_the_schema_lists_the_options_of_power_and_the_keys_of_an_outcome(admin):
+    schema = admin.api.get("/api/v1/schema/").json()
+    options = schema["paths"]["/api/v1/power/"]["get"]["parameters"]
+    assert {each["name"] for each in options if each.get("required")} == {"n1", "n2", "p1"}
+    keys = schema["components"]["schemas"]["OutcomeSettings"]["properties"].keys()
+    assert keys == admin.api.get(BASE).json()["outcomes"][0].keys()

@@ -52,6 +52,11 @@ def test_applying_again_follows_the_file_and_keeps_the_seed(apply):
         ('key = "goc"', "", "'key' is missing"),
         ("[0, 30]", '[0, 30]\n[[outcomes]]\nkey = "goc"', "has this key"),
         ("[0, 30]", "[0, 30", "not valid TOML"),
+        pytest.param("30]", "9" * 5000 + "]", "not valid TOML", id="5000 digits"),
+        ("data_through = 2022-01-01", "hourly_rate = 0x" + "f" * 20, "number is too large"),
+        ("window = [0, 30]", 'eligible = { role = ["\\u0000"] }', "holds a NUL"),
+        ("window = [0, 30]", 'fields = ["BP: number; from 9; to 1"]', "'from' is above 'to'"),
+        ("window = [0, 30]", 'fields = ["BP: number; hit from 9; hit below 9"]', "nothing is a"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_saved(apply, old, new, message):
