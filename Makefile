@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo install transformer test lint screenshots bench constraints
+.PHONY: demo install transformer test lint fuzz screenshots bench constraints
 
 demo: $(INSTALLED)
 	$(BIN)/chartsift demo
@@ -22,6 +22,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+fuzz: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[fuzz]'
+	$(BIN)/python -m fuzz.parsers
+	$(BIN)/python -m fuzz.api
+
 # The pictures in the docs come from the browser tests.
 screenshots: $(INSTALLED)
 	CHARTSIFT_SCREENSHOTS=build/screenshots $(BIN)/pytest -m browser
@@ -33,7 +38,7 @@ bench: $(INSTALLED)
 # Moves every dependency but PyTorch to its newest allowed release.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/pip install --quiet '.[dev,transformer]' torch==2.13.0
+	build/pins/bin/pip install --quiet '.[dev,fuzz,transformer]' torch==2.13.0
 	build/pins/bin/pip freeze --exclude chartsift | sed 's/+cpu$$//' | grep -Ev '^(nvidia|cuda|triton)' > constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from chartsift import backups
 from chartsift.backups import write_backup
+from fuzz.bundles import unzipped, zipped
+from studies.refusal import Refusal
 from tests.cast import Trial, from_csv
 from tests.installation import STUDY, Installation
 from tests.screening.test_training import labelled, labelled_notes, train
@@ -138,3 +140,20 @@ backups.write_backup(Path("older"))
         "study.created",
         "outcome.created",
     ]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_misshapen_backup_is_refused_and_an_odd_secret_key_does_no_harm(tmp_path, settings):
+    write_backup(path := tmp_path / "backup")
+    whole, key = unzipped(path.read_bytes()), (settings.HOME / "secret_key").read_text()
+    for old, new in [
+        (b'"migrations": [', b'"migrations": [1.5, '),
+        (b'"timed_from"', b'"timed_to"'),
+        (b'+00:00"', b' Mrs Lane"'),
+    ]:
+        path.write_bytes(zipped(whole.replace(old, new)))
+        with pytest.raises(Refusal, match="is damaged"), transaction.atomic():
+            backups.restore_backup(path)
+    path.write_bytes(zipped(whole.replace(b'"secret_key": "', '"secret_key": "é'.encode())))
+    backups.restore_backup(path)
+    assert (settings.HOME / "secret_key").read_text() == key
