@@ -20,7 +20,7 @@ _FURNITURE = re.compile(
     r"(?i)[-+= ]{3,}|\(?[\d,]+ rows?( affected| selected)?\)?\.?|total( rows| records)?:? ?[\d,]+"
 )
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
-_THOUSANDS = re.compile(r"\d{1,3}(?:[,.\s]\d{3})+")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,.\s]\d{3})+")
 # Some exports write ="00123" so that Excel keeps the zeros.
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 

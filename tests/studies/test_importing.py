@@ -278,3 +278,22 @@ def test_labels_are_for_patients_notes_or_passages(trial):
     ):
         with pytest.raises(Refusal, match=message):
             trial.load("labels", [header, row])
+
+
+@pytest.mark.parametrize(
+    ("content", "table", "message"),
+    [
+        (
+            "codes",
+            "patient_id,code_date,system,code\np,2021-01-02,NULL,493",
+            "name the code system",
+        ),
+        ("codes", "patient_id,code_date,system,code\np,2021-01-02,ICD-9-CM,NA", "code is blank"),
+        ("features", 'patient_id,dose\np,"1,234.5"', "no mark between thousands"),
+        ("scores", "note_id,start,end,score\nN1,0.002,5,1", "not a whole number"),
+    ],
+)
+def test_a_cell_that_only_resembles_a_value_is_refused(trial, content, table, message):
+    trial.notes(("p", 1, "hospice"))
+    with pytest.raises(Refusal, match=message):
+        trial.load(content, table)

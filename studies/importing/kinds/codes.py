@@ -16,8 +16,10 @@ _MAX_LENGTH = 200
 
 def read_code(record: Record) -> tuple[str, str, str, str]:
     system = record.value("system")
-    if not 0 < len(system) <= _MAX_LENGTH:
+    if not record.given("system") or len(system) > _MAX_LENGTH:
         raise record.fault("system", "name the code system, such as ICD-10-CM")
+    if not record.given("code"):
+        raise record.fault("code", "the code is blank")
     return record.id("patient_id"), record.date("code_date").isoformat(), system, record.id("code")
 
 

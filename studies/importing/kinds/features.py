@@ -93,4 +93,4 @@ def _count(record: Record, name: str, cell: str) -> float:
     with suppress(ValueError):
         if math.isfinite(value := float(cell.replace(",", "."))) and 0 <= value <= LARGEST:
             return value
-    raise record.fault(name, "a count is a number, 0 or more")
+    raise record.fault(name, "a count is a number, 0 or more, with no mark between thousands")
