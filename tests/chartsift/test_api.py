@@ -159,3 +159,9 @@ def test_the_schema_lists_the_options_of_power_and_the_keys_of_an_outcome(admin)
     assert {each["name"] for each in options if each.get("required")} == {"n1", "n2", "p1"}
     keys = schema["components"]["schemas"]["OutcomeSettings"]["properties"].keys()
     assert keys == admin.api.get(BASE).json()["outcomes"][0].keys()
+
+
+def test_a_body_over_the_limit_is_refused_in_json(admin, settings):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 100
+    refusal = admin.post("/api/v1/studies/", expect=413, slug="other", name="a" * 100)
+    assert "too large" in refusal["detail"]
