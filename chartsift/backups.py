@@ -159,8 +159,15 @@ def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> No
 
 
 def restore_backup(path: Path) -> None:
+    with exclusive("migrations"):
+        _load_whole(path)
+        forget_the_head()
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def _load_whole(path: Path) -> None:
     try:
-        with unpacking(_DAMAGED), zipfile.ZipFile(path) as archive, exclusive("migrations"):
+        with unpacking(_DAMAGED), zipfile.ZipFile(path) as archive:
             executor = MigrationExecutor(connection)
             manifest = _checked_manifest(archive, executor)
             _check_empty()
@@ -173,8 +180,6 @@ def restore_backup(path: Path) -> None:
                     cursor.execute(sql)
                 if manifest["secret_key"].isascii():  # any other came from CHARTSIFT_SECRET_KEY
                     (settings.HOME / "secret_key").write_text(manifest["secret_key"], "ascii")
-            forget_the_head()
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     except _MISSHAPEN:
         raise Refusal(_DAMAGED) from None
     except DatabaseError as error:
