@@ -108,3 +108,8 @@ def test_an_epic_note_with_no_visit_gets_no_patient_from_another_blank(tmp_path)
     tables = samples.EPIC.replace(b"1\t7\t", b"1\t\t") + b"\tp2\n"
     with pytest.raises(Refusal, match="the id is blank"):
         read(tmp_path, "epic.zip", zipped(tables))
+
+
+def test_a_row_of_bare_tabs_above_the_header_is_passed_over(tmp_path):
+    content = "\t\t\r\npatient_id\tnote_date\ttext\r\np\t2021-01-02\tWell\r\n"
+    assert read(tmp_path, "notes.txt", content, "patient_id", "text") == [("p", "Well")]

@@ -87,8 +87,8 @@ def _uses_quotes(file: File, encoding: str, separator: str, most_lines: int | No
     widths, stray = set[int](), False
     with lines_of(file, encoding) as lines:
         for line in islice(lines, most_lines):
-            if widths or separator in line:
-                widths.add(line.count(separator) if line.strip() else min(widths))
+            if line.strip() and (widths or separator in line):
+                widths.add(line.count(separator))
             if len(widths) > 1:  # a row runs over several lines, which takes quoting
                 return True
             if '"' in line and not stray and quoted.search(line):
