@@ -83,3 +83,4 @@ urlpatterns = [
     path("new-study/", settings.create, name="study-new"),
     path("studies/<slug:slug>/", include(study_pages)),
 ]
+handler500 = "chartsift.views.errors.server_error"

@@ -1,5 +1,6 @@
 """The work that each kind of job does, across the packages."""
 
+import sys
 from collections.abc import Generator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from screening.imported import discard_empty_runs, import_scores
 from screening.models import Shortcuts
 from screening.runs import finished_run, run_to_continue, unscreened
 from screening.scoring import screen
+from studies import disk
 from studies.counting import count_for_a_page
 from studies.importing.extract import Extract
 from studies.importing.kinds.codes import import_codes
@@ -44,7 +46,8 @@ def _import(job: Job) -> Work:
         raise Refusal(f"{refusal}{gap}Nothing was imported.") from None
     finally:
         if is_connected():  # otherwise another worker may be running this job by now
-            if imported.exists() or not job.options["retry_at"]:
+            # A full disk may not even take the job's failure, and the job then runs again.
+            if imported.exists() or not (job.options["retry_at"] or disk.is_full(sys.exception())):
                 discard_upload(path)
             discard_unpublished(study)
             discard_empty_runs(study)

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from chartsift.startup import start
+from studies import disk
 from studies.refusal import Refusal
 
 # Name: module, and the line in --help.
@@ -67,17 +68,23 @@ class _Commands(click.Group):
             if ctx.invoked_subcommand not in ("power", "restore"):
                 import_module("studies.seals").seal_new_entries()
             return result
-        except Refusal as refusal:
-            raise click.ClickException(str(refusal)) from None
-        except ValidationError as error:
-            raise click.ClickException(" ".join(error.messages)) from None
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
-        except OSError as error:
-            raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror}.") from None
-        except Exception:
-            logging.getLogger(__name__).exception("The command failed")
-            raise click.ClickException("An unexpected error stopped the command.") from None
+        except Exception as error:
+            raise click.ClickException(_in_words(error)) from None
+
+
+def _in_words(error: Exception) -> str:
+    if disk.is_full(error):
+        return disk.FULL
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, ValidationError):
+        return " ".join(error.messages)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A file'}: {error.strerror}."
+    logging.getLogger(__name__).error("The command failed", exc_info=error)
+    return "An unexpected error stopped the command."
 
 
 @click.group(cls=_Commands)

@@ -4,8 +4,8 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +26,32 @@ def upload_folder(study: Study, key: uuid.UUID) -> Path:
     return Path(settings.UPLOADS / f"{study.pk}-{key}")
 
 
+@contextmanager
+def _whole_or_gone(folder: Path) -> Iterator[Path]:
+    """Part of a file would keep a full disk full."""
+    try:
+        yield folder
+    except BaseException:
+        discard_upload(folder)
+        raise
+
+
 def keep_upload(study: Study, files: Iterable["File[Any]"]) -> uuid.UUID:
     key = uuid.uuid4()
-    storage = FileSystemStorage(upload_folder(study, key))
-    for file in files:
-        name = (file.name or "file").encode(errors="replace")[-200:].decode(errors="ignore")
-        storage.save(re.sub(r"^[.~]+|[\\/\0]", "_", name), file)
+    with _whole_or_gone(upload_folder(study, key)) as folder:
+        for file in files:
+            name = (file.name or "file").encode(errors="replace")[-200:].decode(errors="ignore")
+            FileSystemStorage(folder).save(re.sub(r"^[.~]+|[\\/\0]", "_", name), file)
     return key
 
 
 def copy_for_workers(study: Study, path: Path) -> Path:
-    folder = upload_folder(study, uuid.uuid4())
-    if path.is_dir():
-        return Path(shutil.copytree(path, folder, copy_function=shutil.copyfile))
-    folder.mkdir()
-    shutil.copyfile(path, folder / path.name)
+    with _whole_or_gone(upload_folder(study, uuid.uuid4())) as folder:
+        if path.is_dir():
+            shutil.copytree(path, folder, copy_function=shutil.copyfile)
+        else:
+            folder.mkdir()
+            shutil.copyfile(path, folder / path.name)
     return folder
 
 

@@ -2,9 +2,11 @@
 
 import pickle
 import tempfile
+import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any
+from zipfile import ZipFile
 
 import xlsxwriter
 from django.conf import settings
@@ -92,8 +94,23 @@ def _add(book: Any, name: str, sheet: Sheet) -> int:
     return count
 
 
+@contextmanager
+def _no_archive_left_open() -> Iterator[None]:
+    """XlsxWriter abandons its ZIP on a failed write, which then prints a traceback of its own."""
+    try:
+        yield
+    except xlsxwriter.exceptions.FileCreateError as error:
+        for frame, _ in traceback.walk_tb(error.args[0].__traceback__):
+            for each in frame.f_locals.values():
+                if isinstance(each, ZipFile):
+                    with suppress(OSError, ValueError):
+                        each.close()
+        raise
+
+
 def write(sheet: Sheet, out: IO[bytes]) -> int:
     with (
+        _no_archive_left_open(),
         tempfile.TemporaryDirectory(dir=settings.SCRATCH) as folder,
         tempfile.TemporaryFile(dir=folder) as scratch,
         xlsxwriter.Workbook(
