@@ -1,61 +1,32 @@
 """The command line, as real processes."""
 
-import json
 import os
-import sqlite3
 import subprocess
 import sys
-import urllib.request
 import zipfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from django.db import connection
 
-from tests.cast import as_csv, day, from_csv
-from tests.installation import STUDY, Installation, eventually
+from tests.cast import as_csv, day
+from tests.installation import HEADER, OUTCOME, STUDY, Installation, eventually
 
 ROOT = Path(__file__).parents[2]
-HEADER = ["patient_id", "note_date", "text"]
-
-
-def set_up(installation, notes):
-    installation.run("study", "apply", installation.write("study.toml", STUDY))
-    roster = as_csv([["patient_id", "index_date", "arm"], ["p", day(0), "A"]])
-    installation.run("import", "roster", "trial", installation.write("roster.csv", roster))
-    return installation.write("notes.csv", as_csv([HEADER, *notes]))
-
-
-def export(installation, table, *options):
-    installation.run("export", "trial", table, "--out", "out.csv", *options)
-    return from_csv((installation.folder / "out.csv").read_bytes())
 
 
 def run_a_trial(installation):
-    installation.run("import", "notes", "trial", set_up(installation, [["p", day(3), "Hospice."]]))
+    installation.set_up(["p"])
+    installation.load("notes", [HEADER, ["p", day(3), "Hospice."]])
     assert "Screen the notes" in installation.run("open", "trial", ok=False)
     installation.run("screen", "trial")
     assert "1 flagged" in installation.run("open", "trial")
-    added = installation.run(
-        "user", "add", "ann", "--study", "trial", "--role", "abstractor", "--token"
-    )
-    address = installation.serve()
-
-    def post(path, **body):
-        headers = {
-            "Authorization": f"Token {added.split()[-1]}",
-            "Content-Type": "application/json",
-        }
-        request = urllib.request.Request(
-            f"{address}/api/v1/{path}", json.dumps(body).encode(), headers
-        )
-        with urllib.request.urlopen(request) as response:
-            return json.load(response)
-
-    assignment = post("studies/trial/outcomes/goc/next/")["assignment"]
-    assert post(f"assignments/{assignment['id']}/verdict/", verdict="yes")["state"] == "done"
-    [row] = export(installation, "outcomes", "--unblinded")
+    call = installation.member("ann", "abstractor")
+    installation.serve()
+    held = call(OUTCOME + "next/").json()["assignment"]
+    reply = call(f"assignments/{held['id']}/verdict/", json={"verdict": "yes"})
+    assert reply.json()["state"] == "done"
+    [row] = installation.export("outcomes", "--unblinded")
     assert (row["status"], row["event_date"], row["arm"]) == ("event", day(3), "A")
 
 
@@ -67,7 +38,7 @@ def test_a_trial_runs_from_the_command_line(installation):
         "study", "apply", installation.write("study.toml", STUDY.replace("30]", "40]"))
     )
     assert "p: event on" in installation.run("open", "trial", "--dry-run")
-    assert export(installation, "outcomes")[0]["protocol_version"] == "1"
+    assert installation.export("outcomes")[0]["protocol_version"] == "1"
 
 
 @pytest.mark.postgres
@@ -85,19 +56,20 @@ def test_a_trial_runs_on_postgresql_and_redis_with_separate_workers(tmp_path):
 
 
 def test_an_import_that_is_killed_is_finished_by_the_servers_worker(installation):
-    notes = set_up(installation, [["p", day(1), f"{n} " + "word " * 400] for n in range(20_000)])
+    installation.set_up(["p"])
+    rows = [["p", day(1), f"{n} " + "word " * 400] for n in range(20_000)]
+    notes = installation.write("notes.csv", as_csv([HEADER, *rows]))
 
     def count(query):
-        with closing(sqlite3.connect(installation.folder / "home/chartsift.sqlite3")) as database:
-            return database.execute(f"SELECT count(*) FROM {query}").fetchone()[0]
+        return installation.sql(f"SELECT count(*) FROM {query}")[0][0]
 
     installation.start("import", "notes", "trial", notes)
     eventually(lambda: count("studies_note"))
     installation.kill()
-    assert export(installation, "notes") == []
+    assert installation.export("notes") == []
     installation.serve()
     eventually(lambda: not count("studies_job WHERE state != 'done'"))
-    assert count("studies_note") == len(export(installation, "notes")) == 20_000
+    assert count("studies_note") == len(installation.export("notes")) == 20_000
 
 
 def test_mistakes_get_plain_messages(installation):

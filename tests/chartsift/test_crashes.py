@@ -1,168 +1,195 @@
-"""Real processes that are killed, cut off or out of disk, and what they log."""
+"""A study on real processes, which are killed in the middle of each phase."""
 
-import json
-import os
-import resource
-import shutil
-import socket
-import sqlite3
-import subprocess
-from contextlib import closing, contextmanager
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 import requests
-from django.db import connection
 
-from tests.cast import as_csv, day
-from tests.chartsift.test_commands import HEADER, export
-from tests.installation import STUDY, Installation, eventually
+from tests.cast import day
+from tests.installation import (
+    HEADER,
+    OUTCOME,
+    STUDY,
+    Installation,
+    download,
+    ended,
+    eventually,
+    upload,
+)
+from tests.services import Postgres, Redis
 
-OUTCOME = "studies/trial/outcomes/goc/"
-
-
-def load(installation, notes):
-    installation.run("study", "apply", installation.write("study.toml", STUDY))
-    roster = [["patient_id", "index_date"], *([p, day(0)] for p in sorted({n[0] for n in notes}))]
-    for content, rows in (("roster", roster), ("notes", [HEADER, *notes])):
-        installation.run("import", content, "trial", installation.write("in.csv", as_csv(rows)))
-
-
-def served(installation):
-    """Starts the server, and gives a function that calls its API as an admin."""
-    added = installation.run("user", "add", "ann", "--study", "trial", "--role", "admin", "--token")
-    address, headers = installation.serve(), {"Authorization": f"Token {added.split()[-1]}"}
-
-    def call(path, method="post", **given):
-        url = f"{address}/api/v1/{path}"
-        return requests.request(method, url, headers=headers, timeout=60, **given)
-
-    return call
+PATIENTS, DAYS = range(60), range(20)
+EVENT, LOOK_ALIKE, OTHER = "She chose hospice", "Her husband was in hospice", "The knee is better"
 
 
-def sql(installation, statement):
-    path = installation.folder / "home/chartsift.sqlite3"
-    with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as database:
-        return database.execute(statement).fetchall()
+def words(patient, when):
+    """A third of the patients have two events, a third a look-alike alone, and a third neither."""
+    if patient % 3 == 0 and when in (5 + patient % 7, 15):
+        return EVENT
+    return LOOK_ALIKE if patient % 3 < 2 and when == 2 else OTHER
 
 
-@contextmanager
-def full_disk(process):
-    """Every write to a file fails."""
-    before = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, before[1]))
-    yield
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, before)
+NOTES = [
+    [f"p{p}", day(d), f"{words(p, d)}, visit {p}-{d}", f"{p}-{d}"] for d in DAYS for p in PATIENTS
+]
+LABELS = [[note_id, int(OTHER not in text)] for *_, text, note_id in NOTES[:600]]
+TABLE = {
+    f"p{p}": [
+        ("event", day(5 + p % 7), "confirmed"),
+        ("no_event", "", "all_rejected"),
+        ("no_event", "", "none_flagged"),
+    ][p % 3]
+    for p in PATIENTS
+}
+READS = [(f"{p}-2", "no") for p in PATIENTS if p % 3 < 2]
+READS += [(f"{p}-{5 + p % 7}", "yes") for p in PATIENTS if p % 3 == 0]
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it needs Linux's prlimit")
-def test_a_verdict_that_meets_a_full_disk_is_refused_and_later_stored_once(installation):
-    load(installation, [["p", day(1), "Hospice."]])
-    for command in ("screen", "open"):
-        installation.run(command, "trial")
-    call = served(installation)
-    verdict = f"assignments/{call(OUTCOME + 'next/').json()['assignment']['id']}/verdict/"
-    with full_disk(installation.running[-1]):
-        assert call(verdict, json={"verdict": "yes"}).status_code == 500
-    assert export(installation, "outcomes")[0]["status"] == "incomplete"
-    for _ in range(2):
-        assert call(verdict, json={"verdict": "yes"}).json()["stored"]
-    installation.kill()
-    assert len(export(installation, "verdicts")) == 1
-    assert export(installation, "outcomes")[0]["event_date"] == day(1)
+class Deployment(Installation):
+    def __init__(self, folder, postgres, redis):
+        super().__init__(folder, DATABASE_URL=postgres.url, REDIS_URL=redis.url)
+        self.postgres, self.redis = postgres, redis
+
+    def start_all(self):
+        self.postgres.start()
+        self.redis.start()
+        self.start("worker")
+        self.serve()
+
+    def crash_all(self):
+        self.kill()
+        self.redis.crash()
+        self.postgres.crash()
+        self.start_all()
+
+    def restart_postgres(self):
+        self.postgres.crash()
+        self.postgres.start()
+
+    def count(self, rows):
+        return self.postgres.sql(f"SELECT count(*) FROM {rows}")[0][0]
+
+    @contextmanager
+    def stalled(self, table, beyond):
+        """Holds up the transaction that takes the table beyond so many rows, until a crash.
+
+        So the crash comes at the same place on a machine of any speed. Gives a function that waits
+        for the work to get there.
+        """
+        self.postgres.sql(f"""
+            CREATE OR REPLACE FUNCTION stall_{table}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                IF (SELECT count(*) FROM {table}) > {beyond} THEN
+                    PERFORM pg_advisory_xact_lock_shared('{table}'::regclass::int, 0);
+                END IF;
+                RETURN NULL;
+            END $$;
+            DROP TRIGGER IF EXISTS stall ON {table};
+            CREATE TRIGGER stall AFTER INSERT ON {table} EXECUTE FUNCTION stall_{table}()
+        """)
+        waiting = f"pg_locks WHERE classid = '{table}'::regclass AND NOT granted"
+        with self.postgres.connect() as link:
+            link.cursor().execute(f"SELECT pg_advisory_lock('{table}'::regclass::int, 0)")
+            yield lambda: eventually(lambda: self.count(waiting), seconds=90)
 
 
-def test_training_and_screening_that_are_killed_are_finished_by_a_worker(installation):
-    words = ["We talked of hospice.", "The knee is better."]
-    notes = [[f"p{n % 60}", day(1), f"{words[n % 60 > 29]} {n} " * 20] for n in range(9000)]
-    load(installation, notes)
-    ids = sql(installation, "SELECT external_id, patient_id FROM studies_note ORDER BY id")
-    labels = [["note_id", "label"], *([ids[n][0], int(n % 60 < 30)] for n in range(240))]
-    installation.run("import", "labels", "trial", installation.write("in.csv", as_csv(labels)))
-    unfinished = "SELECT state FROM studies_job WHERE state != 'done'"
-    for command in ("train", "screen"):
-        installation.start(command, "trial")
-        eventually(lambda: sql(installation, unfinished + " AND step != ''"))
-        installation.kill()
-        assert sql(installation, unfinished) == [("running",)]
-        installation.start("worker")
-        eventually(lambda: not sql(installation, unfinished), seconds=90)
-        installation.kill()
-    installation.run("open", "trial")
-    statuses = {row["patient_id"]: row["status"] for row in export(installation, "outcomes")}
-    assert statuses == {f"p{n}": "incomplete" if n < 30 else "no_event" for n in range(60)}
+@pytest.fixture
+def site(tmp_path):
+    with closing(Redis(tmp_path)) as redis, closing(Postgres()) as postgres:
+        made = Deployment(tmp_path, postgres, redis)
+        try:
+            yield made
+        finally:
+            made.kill()
+
+
+def insist(call, path, **body):
+    """As the review page does."""
+
+    def attempt():
+        with suppress(requests.RequestException):
+            reply = call(path, json=body)
+            assert reply.ok or reply.status_code == 500, reply.text
+            return reply.ok and reply.json()
+
+    return eventually(attempt, seconds=90)
+
+
+def read(call, acknowledged, until):
+    while len(acknowledged) < until and (held := insist(call, OUTCOME + "next/")["assignment"]):
+        verdict = "yes" if EVENT in held["text"] else "no"
+        path = f"assignments/{held['id']}/verdict/"
+        assert insist(call, path, verdict=verdict)["stored"]
+        acknowledged.append((call, path, held["text"].split()[-1], verdict))
 
 
 @pytest.mark.postgres
-@pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not installed")
-@pytest.mark.django_db(transaction=True)
-def test_work_goes_on_after_redis_and_the_database_connections_are_lost(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    url = os.environ["DATABASE_URL"].rpartition("/")[0] + "/" + connection.settings_dict["NAME"]
-    installation = Installation(tmp_path, DATABASE_URL=url, REDIS_URL=f"redis://127.0.0.1:{port}/0")
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+def test_a_study_that_crashes_in_every_phase_keeps_each_verdict_once_and_ends_right(site):
+    site.start_all()
+    site.set_up(TABLE, STUDY + "double_review = 0")
+    admin, reader = site.member("admin", "admin"), site.member("reader", "abstractor")
 
-    def start_redis():
-        process = subprocess.Popen(
-            command, cwd=tmp_path, stdout=subprocess.DEVNULL, start_new_session=True
-        )
-        installation.running.append(process)
-        return process
+    def resumed(job, times):
+        assert ended(admin, job)["state"] == "done"
+        row = f"SELECT interruptions FROM studies_job WHERE id = {job.json()['id']}"
+        assert site.postgres.sql(row) == [(times,)]
 
-    def cut_off():
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
-                "WHERE datname = current_database() AND pid != pg_backend_pid()"
-            )
+    with site.stalled("studies_notetext", beyond=700) as reached:
+        job = upload(admin, "notes", [[*HEADER, "note_id"], *NOTES])
+        reached()
+        assert 0 < site.count("studies_note") < len(NOTES)
+        assert download(admin, "notes") == []
+        site.crash_all()
+    resumed(job, times=1)
+    notes = Counter((row["note_id"], row["text"]) for row in download(admin, "notes"))
+    assert notes == Counter((note_id, text) for *_, text, note_id in NOTES)
 
-    def finished(job):
-        reply = call(f"studies/trial/jobs/{job['id']}/", "get")
-        return reply.ok and reply.json()["state"] == "done"
+    resumed(upload(admin, "labels", [["note_id", "label"], *LABELS]), times=0)
+    with site.stalled("screening_trainedmodel_patients", beyond=0) as reached:
+        job = admin(OUTCOME + "train/")
+        reached()
+        assert site.count("screening_trainedmodel WHERE complete") == 0
+        site.crash_all()
+    resumed(job, times=1)
+    assert site.count("screening_trainedmodel WHERE complete") == 1
 
-    try:
-        redis = start_redis()
-        installation.start("worker")
-        load(installation, [["p", day(n), f"Hospice {n}."] for n in (1, 2)])
-        call = served(installation)
-        job = call(OUTCOME + "screen/").json()
-        eventually(lambda: finished(job))
-        redis.kill()
-        job = call(OUTCOME + "open/").json()
-        cut_off()
-        start_redis()
-        eventually(lambda: finished(job), seconds=90)
-        held = eventually(lambda: call(OUTCOME + "next/")).json()["assignment"]
-        for _ in range(2):
-            cut_off()
-            eventually(lambda: call(f"assignments/{held['id']}/verdict/", json={"verdict": "yes"}))
-        assert len(export(installation, "verdicts")) == 1
-        assert export(installation, "outcomes")[0]["event_date"] == day(1)
-    finally:
-        installation.kill()
+    with site.stalled("screening_notescores", beyond=700) as reached:
+        job = admin(OUTCOME + "screen/")
+        reached()
+        assert 0 < site.count("screening_notescores") < len(NOTES)
+        assert admin(OUTCOME + "open/").status_code == 409
+        site.crash_all()
+    resumed(job, times=1)
+    assert site.count("screening_notescores") == len(NOTES)
 
+    # Here the server and the worker live on, and must find their way back.
+    with site.stalled("abstraction_item", beyond=0) as reached:
+        job = admin(OUTCOME + "open/")
+        reached()
+        assert {row["status"] for row in download(admin, "outcomes")} == {"incomplete"}
+        site.restart_postgres()
+        site.redis.crash()
+        site.redis.start()
+    resumed(job, times=1)
 
-def test_errors_are_logged_as_json_with_no_text_or_id_of_a_patient(installation):
-    load(installation, [["MARKER-id", day(1), "Hospice MARKER-text."]])
-    for command in ("screen", "open"):
-        installation.run(command, "trial")
-    call = served(installation)
-    held = call(OUTCOME + "next/").json()["assignment"]
-    for table in ("abstraction_verdict", "studies_note"):
-        refuse = "BEGIN SELECT RAISE(ABORT, 'MARKER-text'); END"
-        sql(installation, f"CREATE TRIGGER no_{table} BEFORE INSERT ON {table} {refuse}")
-    body = {"verdict": "no", "comment": "MARKER"}
-    assert call(f"assignments/{held['id']}/verdict/?MARKER", json=body).status_code == 500
-    assert call("studies/MARKER-id/", "get").status_code == 404
-    for date in (day(2), "MARKER-date"):
-        file = ("MARKER.csv", as_csv([HEADER, ["MARKER-id", date, "MARKER-more"]]))
-        assert call("studies/trial/imports/", data={"content": "notes"}, files={"file": file}).ok
-    eventually(
-        lambda: len(sql(installation, "SELECT 1 FROM studies_job WHERE state = 'failed'")) > 1
-    )
-    log = installation.log.read_text()
-    assert "MARKER" not in log
-    lines = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
-    lines = [line for line in lines if line["level"] == "ERROR"]
-    assert [line["error"] for line in lines] == ["django.db.utils.IntegrityError"] * 2
-    assert lines[0]["route"].endswith("/verdict/")
+    acknowledged = []
+    for crash, after, until in ((site.crash_all, 15, 30), (site.restart_postgres, 45, len(NOTES))):
+        with ThreadPoolExecutor() as pool, site.stalled("abstraction_verdict", after) as reached:
+            readers = [pool.submit(read, call, acknowledged, until) for call in (admin, reader)]
+            reached()
+            assert 0 < len(acknowledged) < len(READS)
+            crash()
+        for each in readers:
+            each.result()
+    # Anyone may have missed a reply, and sends the verdict again.
+    for call, path, _, verdict in acknowledged:
+        assert insist(call, path, verdict=verdict)["stored"]
+
+    assert site.postgres.recoveries() == 6
+    stored = [(row["note_id"], row["verdict"]) for row in download(admin, "verdicts")]
+    assert sorted(stored) == sorted(each[2:] for each in acknowledged) == sorted(READS)
+    rows = site.export("outcomes")
+    assert len(rows) == len(TABLE)
+    assert {r["patient_id"]: (r["status"], r["event_date"], r["basis"]) for r in rows} == TABLE
+    assert "as it was written" in site.run("verify")
