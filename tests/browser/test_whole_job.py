@@ -1,23 +1,23 @@
-"""From an empty installation to the downloaded table, with no terminal."""
+"""The tutorial, with its own files and values, and with a few mistakes and detours on the way."""
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import answer, inspect, press, showing
 from tests.cast import as_csv, day, from_csv
+from tests.installation import HEADER
+from tests.manual import ROOT, tables
 
 pytestmark = pytest.mark.browser
 
 PASSWORD = "a long enough phrase"
-ROSTER = [["MRN", "Index date", "Arm"], *([f"00{n}0", day(0), f"ARM_{n % 2}"] for n in range(1, 5))]
-NOTES = [
-    ["patient_id", "note_date", "author_role", "text"],
-    ["0010", day(2), "MD", "Stable.\n\nWith the Jumpstart guide, she chose hospice."],
-    ["0010", day(9), "MD", "Again she chose hospice."],
-    ["0020", day(4), "MD", "Her husband was in hospice."],
-    ["0030", day(5), "NP", "Perhaps hospice."],
-    ["0040", day(5), "RN", "She chose hospice."],
-]
+FILES = ROOT / "examples/tutorial"
+STUDY, OUTCOME, COLUMNS, KEYS, TABLE = tables("docs/tutorial.md")
+BAD_DATE = [[*HEADER, "author_role"], ["0010", day(2), "Well.", "MD"], ["0040", "soon", "", "MD"]]
+
+
+def entries(table):
+    return {label: value.strip("`") for label, value in table[1:]}
 
 
 def fill(page, fields):
@@ -25,23 +25,22 @@ def fill(page, fields):
         page.get_by_label(label, exact=True).fill(value)
 
 
-def next_step(page, title):
-    step = page.locator(".checklist .next")
-    expect(step).to_contain_text(title)
+def next_step(page, button):
+    action = page.locator(".checklist .next .primary")
+    expect(action).to_have_text(button)
     expect(page.locator("#jobs[hx-get]")).to_have_count(0)
-    step.locator(".primary").click()
+    action.click()
 
 
-def choose_file(page, rows):
-    file = {"name": "file.csv", "mimeType": "text/csv", "buffer": as_csv(rows).encode()}
+def choose_file(page, file):
     page.locator("input[type=file]").set_input_files(file)
     page.get_by_role("button", name="Upload").click()
     expect(page.locator("h1")).to_contain_text("Check the columns")
 
 
-def upload(page, rows):
-    choose_file(page, rows)
-    assert "ARM_" not in page.content()
+def upload(page, file):
+    choose_file(page, file)
+    assert "prompted" not in page.content() and "usual care" not in page.content()
     page.get_by_role("button", name="Import").click()
 
 
@@ -57,7 +56,7 @@ def invite(admin, new_page, name, role):
     return page
 
 
-def test_a_team_runs_a_study(installation, new_page):
+def test_a_team_that_follows_the_tutorial_gets_its_table(installation, new_page):
     address, admin = installation.serve(), new_page()
     admin.goto(address)
     inspect(admin, "sign-in")
@@ -67,59 +66,45 @@ def test_a_team_runs_a_study(installation, new_page):
     press(admin, "Create the account")
     inspect(admin, "home")
     press(admin, "Create a study")
-    settings = {
-        "Words that would reveal the arm": "Jumpstart",
-        "Notes are complete through": day(90),
-    }
-    fill(admin, {"Name": "Goals of care"} | settings)
+    fill(admin, entries(STUDY))
     inspect(admin, "new-study")
     press(admin, "Create the study")
     inspect(admin, "checklist")
 
-    next_step(admin, "Define an outcome")
-    fill(admin, {"Name": "Talk", "Codebook": "**Yes** if she chose.", "Terms": "(hospice"})
-    fill(admin, {"First day": "0", "Last day": "30", "Eligible notes": "author_role: MD, NP"})
+    next_step(admin, "Add an outcome")
+    fill(admin, entries(OUTCOME))
+    inspect(admin, "outcome")
+    fill(admin, {"Terms": "(hospice"})
     press(admin, "Save the outcome")
     expect(admin.locator(".errorlist")).to_contain_text("bracket is not closed")
-    inspect(admin, "outcome")
-    fill(admin, {"Terms": "hospice"})
+    inspect(admin, "refused-outcome")
+    fill(admin, {"Terms": "hospic*"})
     press(admin, "Save the outcome")
 
-    next_step(admin, "Add the team")
+    next_step(admin, "Add people")
     abstractor = invite(admin, new_page, "reader", "abstractor")
     coordinator = invite(admin, new_page, "lead", "coordinator")
     inspect(admin, "team")
     press(admin, "Back to the checklist")
 
-    next_step(admin, "Import the roster")
-    upload(admin, ROSTER)
-    next_step(admin, "Import the notes")
+    next_step(admin, "Import a roster")
+    upload(admin, FILES / "roster.csv")
+    next_step(admin, "Import notes")
     inspect(admin, "upload")
-    upload(admin, [*NOTES, ["0040", "soon", "MD", "Well."]])
-    expect(admin.locator("#jobs")).to_contain_text("Row 7, column 'note_date'")
+    upload(admin, installation.folder / installation.write("bad.csv", as_csv(BAD_DATE)))
+    expect(admin.locator("#jobs")).to_contain_text("Row 3, column 'note_date'")
     inspect(admin, "refused-import")
-    next_step(admin, "Import the notes")
-    choose_file(
-        admin,
-        [
-            ["Chart", "Seen on", "Grade", "What was written"],
-            *([p, f"1/{d[-2:]}/2021", *rest] for p, d, *rest in NOTES[1:]),
-        ],
-    )
+    next_step(admin, "Import notes")
+    choose_file(admin, FILES / "notes.csv")
     expect(admin.get_by_role("button", name="Import")).to_be_disabled()
     inspect(admin, "columns-unknown")
-    columns = {
-        "Patient id": "Chart",
-        "Note date": "Seen on",
-        "Author's role": "Grade",
-        "Text": "What was written",
-    }
-    for label, column in columns.items():
+    *columns, (order_label, order) = COLUMNS[1:]
+    for label, column in columns:
         with admin.expect_response(lambda response: "?" in response.url):
             admin.get_by_label(label, exact=True).select_option(column)
         expect(admin.locator(".htmx-request, .htmx-settling")).to_have_count(0)
     expect(admin.get_by_role("status")).to_contain_text("more than one way")
-    admin.get_by_label("Order of day and month").select_option("mdy")
+    admin.get_by_label(order_label).select_option(label=order)
     expect(admin.locator(".sample")).to_contain_text("3 Jan 2021")
     assert "Jumpstart" not in admin.content()
     inspect(admin, "columns")
@@ -128,7 +113,7 @@ def test_a_team_runs_a_study(installation, new_page):
     press(admin, "Back to the file")
     admin.get_by_role("button", name="Import").click()
     press(admin, "What came in")
-    expect(admin.locator("main")).to_contain_text("5 new notes")
+    expect(admin.locator("main")).to_contain_text("6 new notes")
     inspect(admin, "arrived")
     press(admin, "Back to the checklist")
     press(admin, "Try terms")
@@ -138,11 +123,12 @@ def test_a_team_runs_a_study(installation, new_page):
     expect(admin.locator("#found mark")).to_have_count(4)
     assert "Jumpstart" not in admin.content()
     inspect(admin, "workbench")
-    fill(admin, {"Terms": "hospic*"})
+    fill(admin, {"Terms": entries(OUTCOME)["Terms"]})
     press(admin, "Make these the outcome's terms")
-    next_step(admin, "Screen the notes")
-    next_step(admin, "Look at the counts")
-    expect(admin.locator(".figures")).to_contain_text("of 5, in 3 patients")
+    next_step(admin, "Screen")
+    next_step(admin, "See the counts")
+    expect(admin.locator(".figures")).to_contain_text("of 6, in 3 patients")
+    expect(admin.locator("main")).to_contain_text("hospice found 5 times")
     inspect(admin, "counts")
     press(admin, "Open the review")
     expect(admin.locator("#jobs")).to_contain_text("the review is open")
@@ -154,39 +140,38 @@ def test_a_team_runs_a_study(installation, new_page):
         showing(abstractor)
         text = abstractor.locator("#passage").inner_text()
         assert "Jumpstart" not in text
-        if "Perhaps" in text:
-            abstractor.keyboard.type("cnot sure why\n")
-        answer(abstractor, "y" if "chose" in text else "u" if "Perhaps" in text else "n")
+        [key] = [key[1].lower() for words, key in KEYS[1:] if words in text]
+        if key == "y":
+            inspect(abstractor, "passage")
+        if key == "u":
+            abstractor.keyboard.type("cNot clear that he took part\n")
+        answer(abstractor, key)
     expect(abstractor.locator("#passage")).to_contain_text("nothing left to read")
     expect(abstractor.locator("#tally")).to_contain_text("Today 3 read")
     inspect(abstractor, "review-done")
 
     coordinator.reload()
     press(coordinator, "Dashboard")
-    expect(coordinator.locator(".figures")).to_contain_text("3 of 4")
+    expect(coordinator.locator(".figures")).to_contain_text("4 of 5")
     inspect(coordinator, "small-dashboard")
     press(coordinator, "Resolve")
     press(coordinator, "Start resolving")
-    expect(coordinator.locator(".history")).to_contain_text("not sure why")
+    expect(coordinator.locator(".history")).to_contain_text("Not clear that he took part")
     inspect(coordinator, "decide")
-    coordinator.keyboard.type("cshe agreed\ny")
+    coordinator.keyboard.type("cHe was at the meeting\ny")
     expect(coordinator.locator("main")).to_contain_text("Nothing needs a decision")
     inspect(coordinator, "unsure")
 
-    for tab in ("Data", "Settings", "Exports"):
+    for tab in ("Data", "Settings"):
         admin.get_by_role("navigation").get_by_role("link", name=tab).click()
         inspect(admin, tab.lower())
+    press(admin, entries(STUDY)["Name"])
+    next_step(admin, "Export")
+    inspect(admin, "exports")
     with admin.expect_download() as download:
         press(admin, "Download outcomes")
     rows = from_csv(download.value.path().read_bytes())
-    assert [
-        (row["patient_id"], row["status"], row["event_date"], row["basis"]) for row in rows
-    ] == [
-        ("0010", "event", day(2), "confirmed"),
-        ("0020", "no_event", "", "all_rejected"),
-        ("0030", "event", day(5), "confirmed"),
-        ("0040", "no_event", "", "no_notes"),
-    ]
+    assert [[row[name] for name in TABLE[0]] for row in rows] == TABLE[1:]
     for name in ("password", "tokens", "nowhere"):
         admin.goto(f"{address}/{name}/")
         inspect(admin, name)
