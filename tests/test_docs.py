@@ -57,6 +57,7 @@ def test_the_commands_that_can_run_do(installation):
     installation.write("study.toml", blocks("docs/commands.md", "toml")[0])
     (folder / "examples").symlink_to(ROOT / "examples")
     env = installation.env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    env["OPENBLAS_NUM_THREADS"] = "1"  # on a busy machine, more threads only wait for each other
 
     for page in IN_ORDER:
         for line in filter(can_run, lines(page)):
