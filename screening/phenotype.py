@@ -24,7 +24,8 @@ def plain_code(code: str) -> str:
 
 def _prefix(written: str) -> str:
     """493.x stands for all of 493. A space within it stays, as a mistake to report."""
-    words = re.sub(r"(\.\w*?)x+$", r"\1", written.strip(), flags=re.IGNORECASE).split()
+    written = written.strip()
+    words = (written.rstrip("xX") if "." in written else written).split()
     return " ".join(map(plain_code, words))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from django.db import transaction
 from django.utils import timezone
 
-from studies import audit
+from studies import audit, disk
 from studies.locks import Busy, connection_watch, exclusive
 from studies.models import Job, Study, User
 from studies.refusal import Refusal
@@ -154,9 +154,9 @@ def _run(job: Job, handler: Callable[[Job], Work], watch: Callable[[Job], None])
             raise  # still marked as running, so it resumes when the database is back
         message = (
             f"An unexpected error stopped this job ({type(error).__name__}). "
-            "Check that the disk has space. The server's log says where it happened."
+            "The server's log says where it happened."
         )
-        end(Job.State.FAILED, message)
+        end(Job.State.FAILED, disk.FULL if disk.is_full(error) else message)
 
 
 def _report(job: Job, step: str, fraction: float) -> bool:

@@ -5,10 +5,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.exceptions import ParseError
 from rest_framework.generics import GenericAPIView
 from rest_framework.pagination import PageNumberPagination
-from rest_framework.parsers import BaseParser, JSONParser
 from rest_framework.response import Response
 
 from studies.models import Study
@@ -26,17 +24,8 @@ class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
         return {"type": "apiKey", "in": "header", "name": "Authorization", "description": "Token …"}
 
 
-class ShallowJSONParser(JSONParser):
-    def parse(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return super().parse(*args, **kwargs)
-        except RecursionError:
-            raise ParseError("The JSON is nested too deeply.") from None
-
-
 class View(GenericAPIView[Any]):
     pagination_class = Paging
-    parser_classes: list[type[BaseParser]] = [ShallowJSONParser]
 
     def access(self, action: Action = Action.MANAGE) -> Access:
         study = get_object_or_404(Study, slug=self.kwargs["slug"])

@@ -14,5 +14,7 @@ def api_error(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(error)}, status=409)
     if isinstance(error, RequestDataTooBig):
         return Response({"detail": "The request is too large."}, status=413)
+    if isinstance(error, RecursionError):
+        return Response({"detail": "The JSON is nested too deeply."}, status=400)
     # An outsider gets the same words whether or not the thing exists.
     return exception_handler(NotFound() if isinstance(error, Http404) else error, context)

@@ -59,12 +59,12 @@ def test_commands_say_so_leave_nothing_half_done_and_succeed_once_there_is_space
 
     assert installation.run("screen", "trial", **cramped(1)) == f"Error: {FULL}\n"
 
-    assert "disk" in installation.load("notes", NOTES, **cramped(700_000)).splitlines()[-1]
+    assert FULL in installation.load("notes", NOTES, **cramped(700_000)).splitlines()[-1]
     assert 0 < count("studies_note") < 3000
     assert installation.export("notes") == []
     installation.load("notes", NOTES)
 
-    assert "disk" in installation.run("screen", "trial", **cramped(300_000)).splitlines()[-1]
+    assert FULL in installation.run("screen", "trial", **cramped(300_000)).splitlines()[-1]
     assert 0 < count("screening_notescores") < 3000
     assert "Screen the notes" in installation.run("open", "trial", ok=False)
     assert "3,000 notes scored, 3,000 of them flagged" in installation.run("screen", "trial")

@@ -1,6 +1,7 @@
 """Getting a model's files into a folder."""
 
 import zipfile
+import zlib
 from pathlib import Path, PurePosixPath
 
 from screening.learning.transformer import WEIGHTS, Unusable
@@ -50,6 +51,6 @@ def from_zip(file: Path, folder: Path) -> Path:
             for part in parts:
                 part.filename = PurePosixPath(part.filename).name
                 archive.extract(part, folder)
-    except (zipfile.BadZipFile, ValueError, RuntimeError, EOFError):
+    except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError):
         raise Unusable(NOT_A_MODEL) from None
     return folder
