@@ -14,6 +14,7 @@ from studies.batches import batched, insert_rows, update_rows
 from studies.jobs import Progress
 from studies.locks import locked
 from studies.models import Patient
+from studies.query_plans import after_writing, none_of
 
 PATIENTS_AT_A_TIME = 100
 
@@ -32,7 +33,7 @@ def out_of_date(protocol: Protocol) -> QuerySet[Patient]:
     fresh = charts.filter(protocol=protocol, revision=OuterRef("revision"))
     return Patient.objects.filter(
         Q(enrolled=True) | Exists(charts),
-        ~Exists(fresh),
+        none_of(fresh),
         study=protocol.outcome.study_id,
     )
 
@@ -47,6 +48,7 @@ def fill_queue(protocol: Protocol) -> Generator[Progress, None, None]:
         step = f"Filling the queue for {protocol.outcome.name}"
         yield Progress(step, n * PATIENTS_AT_A_TIME / len(ids))
         _fill(protocol, batch)
+    after_writing(len(ids), Chart, Item)
 
 
 @transaction.atomic

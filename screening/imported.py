@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from django.db import transaction
 
-from screening.models import Run
+from screening.models import NoteScores, Run
 from screening.packing import Scored, pack, unpack
 from screening.runs import store_scores, unscreened
 from studies.batches import batched
@@ -17,6 +17,7 @@ from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import Record
 from studies.jobs import Progress, Work
 from studies.models import Import, Outcome, Study
+from studies.query_plans import after_writing
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -44,6 +45,7 @@ def import_scores(source: Import, extract: Extract, outcome: Outcome) -> Work:
         with transaction.atomic():
             store_scores(run, ((note_id, packed[note_id]) for note_id in batch), source.pk)
         stored += len(batch)
+    after_writing(stored, NoteScores)
     with transaction.atomic():
         if earlier and known is not None:
             run.scores.update(run=earlier)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import OuterRef, QuerySet
 
 from screening.models import NoteScores, Run, Shortcuts
 from screening.packing import summary
@@ -13,6 +13,7 @@ from studies.batches import insert_rows
 from studies.editing import save_changes
 from studies.jobs import start_job
 from studies.models import Job, Note, Outcome, User
+from studies.query_plans import none_of
 from studies.refusal import Refusal
 
 
@@ -60,7 +61,7 @@ def run_to_continue(outcome: Outcome) -> Run:
 def unscreened(run: Run) -> QuerySet[Note]:
     """A note with no text needs no score."""
     scored = NoteScores.objects.filter(run=run, note=OuterRef("pk"))
-    return run.outcome.study.notes.in_use().filter(~Exists(scored), words__gt=0)
+    return run.outcome.study.notes.in_use().filter(none_of(scored), words__gt=0)
 
 
 def store_scores(run: Run, notes: Iterable[tuple[int, bytes]], source: int | None = None) -> None:

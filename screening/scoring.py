@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet, Sum
 
 from screening.cores import free_cores
-from screening.models import Batch, Run
+from screening.models import Batch, NoteScores, Run
 from screening.pool import score_batches
 from screening.recipes import maker_of
 from screening.runs import store_scores, unscreened
@@ -21,6 +21,7 @@ from studies.batches import batched, insert_rows
 from studies.jobs import Progress, studies_awaiting_a_runner
 from studies.locks import locked
 from studies.models import Job, Note, Outcome
+from studies.query_plans import after_writing
 from studies.refusal import Refusal
 
 # Less text than this does not repay starting another process.
@@ -46,6 +47,7 @@ def screen(run: Run, job: Job) -> Generator[Progress, None, None]:
     with closing(_score(run, batches, _to_the_last(batches))) as scoring:
         for batch in scoring:
             yield Progress(step, share := max(share, batch.share_done))
+    after_writing(notes, NoteScores)
     if unscreened(run).exists():  # its last batches were refused
         raise Refusal("The screening was interrupted. Try again, and it carries on.")
     with transaction.atomic():

@@ -20,6 +20,7 @@ from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import Record
 from studies.jobs import Progress, Work
 from studies.models import Import, Note, NoteText, Patient
+from studies.query_plans import after_writing
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -133,6 +134,7 @@ class _Store:
 
     def finish(self, extract: Extract) -> str:
         study, source, counts = self._study, self._source, self._counts
+        after_writing(counts["new"], Note, Patient, Import)
         counts.update(self._patients.against_roster(), unreadable=self._reasons.total())
         if study.has_roster:
             noted = set(with_notes(study).values_list("external_id", flat=True))
