@@ -25,6 +25,7 @@ from studies import audit
 from studies.batches import batched, insert_rows
 from studies.importing.files import unpacking
 from studies.locks import exclusive
+from studies.query_plans import after_writing
 from studies.refusal import Refusal
 from studies.seals import forget_the_head
 
@@ -133,21 +134,15 @@ def _check_empty() -> None:
 
 
 def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> None:
-    fields, database = (
-        [table._meta.get_field(n) for n in described["columns"]],
-        connections["default"],
-    )
+    fields = [table._meta.get_field(name) for name in described["columns"]]
+    database = connections["default"]
+
+    def stored(field: Any, value: Any) -> Any:
+        is_as_read = value is None or isinstance(field, models.JSONField)
+        return field.get_db_prep_save(value if is_as_read else field.to_python(value), database)
 
     def prepared(line: bytes) -> list[Any]:
-        return [
-            field.get_db_prep_save(
-                value
-                if value is None or isinstance(field, models.JSONField)
-                else field.to_python(value),
-                database,
-            )
-            for field, value in zip(fields, json.loads(line), strict=True)
-        ]
+        return [stored(*each) for each in zip(fields, json.loads(line), strict=True)]
 
     with connection.cursor() as cursor:
         cursor.execute(f'DELETE FROM "{table._meta.db_table}"')
@@ -156,6 +151,7 @@ def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> No
             insert_rows(table, described["columns"], list(map(prepared, lines)))
     if table._base_manager.count() != described["rows"]:
         raise Refusal(_DAMAGED)
+    after_writing(described["rows"], table)
 
 
 def restore_backup(path: Path) -> None:

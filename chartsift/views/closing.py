@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 
 from analysis.locking import lock_study, unlock_study
 from chartsift.erasing import start_erasing
+from studies.models import Job
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.views.feedback import refusals_shown
@@ -15,7 +16,7 @@ from studies.views.jobs import job_context
 def closing(request: HttpRequest, access: Access) -> HttpResponse:
     study, by = access.study, access.user
     if request.method != "POST":
-        return render(request, "closing.html", job_context(access))
+        return render(request, "closing.html", job_context(access, Job.Kind.ERASE))
     given = {name: value.replace("\0", "") for name, value in request.POST.dict().items()}
     with refusals_shown(request):
         if "lock" in given:

@@ -12,14 +12,15 @@ from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
 
 
-def job_context(access: Access) -> dict[str, object]:
-    """The jobs that are under way, or else the last that the user started and what followed it."""
+def job_context(access: Access, *kinds: str) -> dict[str, object]:
+    """The jobs that are under way, or else the last and what followed it, if it is of `kinds`."""
     jobs = list(access.jobs.filter(state__in=Job.ACTIVE).order_by("id"))
     if jobs:
         return {"jobs": jobs, "busy": True}
     latest = list(access.jobs.exclude(kind=Job.Kind.COUNT).order_by("-id")[:2])
     followed = len(latest) == 2 and latest[0].kind == Job.Kind.UPDATE
-    return {"jobs": latest[::-1] if followed else latest[:1], "busy": False}
+    ended = latest[::-1] if followed else latest[:1]
+    return {"jobs": [job for job in ended if job.kind in (kinds or Job.Kind.values)], "busy": False}
 
 
 def waiting_for_a_count(access: Access) -> dict[str, object]:
