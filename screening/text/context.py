@@ -94,9 +94,8 @@ def _is_an_answer(words: list[str]) -> bool:
 def _form_says_no(after: list[str]) -> bool:
     for n, word in enumerate(after[:3]):
         if word in (":", "?", "-"):
-            return _is_an_answer(after[n + 1 :]) or (
-                after[n + 1 : n + 2] == ["not"] and after[-1] in _UNSEEN
-            )
+            answer = after[n + 1 :]
+            return _is_an_answer(answer) or (answer[:1] == ["not"] and answer[-1] in _UNSEEN)
         if word in (",", "relief", "control"):
             break
     return False
@@ -114,11 +113,8 @@ def _from_before(words: list[str], cues: Cues) -> set[str]:
                 depth = max(0, depth + (1 if words[start] == ")" else -1))
             continue
         # A label starts afresh, unless the cue is that label: "Denies: ...".
-        past_a_label = (
-            label_at is not None
-            and words[end:label_at] not in ([], ["the", "following"])
-            and "following" not in words[end:label_at]
-        )
+        rest_of_label = [] if label_at is None else words[end:label_at]
+        past_a_label = rest_of_label and "following" not in rest_of_label
         is_an_answer = (
             start and words[start - 1] in (":", "?") and label_at is not None and label_at > start
         )
@@ -151,9 +147,8 @@ def _from_after(words: list[str], cues: Cues) -> set[str]:
         # "Rebound, guarding and masses are absent" covers its whole list.
         is_a_list = not _PLURAL_VERBS.isdisjoint(between[-2:])
         for context, reach in cue.backwards.items():
-            if context not in stopped and (
-                (is_a_list and reach) or _is_near(between, min(reach, _FURTHEST_BACK))
-            ):
+            reaches = (is_a_list and reach) or _is_near(between, min(reach, _FURTHEST_BACK))
+            if reaches and context not in stopped:
                 found.add(context)
         stopped |= cue.stops
         stopped.update(cue.forwards)  # a later cue of that kind belongs to what this one opens

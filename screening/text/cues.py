@@ -16,6 +16,8 @@ UNLIMITED = 1000
 DATA = tomllib.loads(files(__package__).joinpath("cues.toml").read_text(encoding="utf-8"))
 # A hyphen inside a word only divides it.
 _TOKEN = re.compile(r"[^\W_]+(?:/[^\W_]\b)?|[,:?()\[\]+☐☑☒]|(?<![^\W_])-|-(?![^\W_])")
+# As in "... in her maternal aunt".
+_WHOSE = ("", "her", "his", "a", "her maternal", "his maternal", "her paternal", "his paternal")
 _CUE = re.compile(
     r"(?:(?P<after>\.\.\.|…)(?P<m>\d{0,2}))?(?P<words>.*?)(?:(?P<before>\.\.\.|…)(?P<n>\d{0,2}))?"
 )
@@ -48,22 +50,7 @@ class Cues:
             if cue.stops and words[-1:] in self._cues:
                 cue.stops |= self._cues[words[-1:]].stops
         for who in DATA["relatives"]["who"]:
-            for link in DATA["relatives"]["links"]:
-                self._add("other_person", [f"{who} {link}"])
-                self._cue(f"{who} {link}").is_relative = True
-            whose = (
-                "",
-                "her",
-                "his",
-                "a",
-                "her maternal",
-                "his maternal",
-                "her paternal",
-                "his paternal",
-            )
-            self._add(
-                "other_person", [f"{who} s ...2", *(f"...6 in {each} {who}" for each in whose)]
-            )
+            self._add_relative(who)
         for mark in ":()":
             self._cue(mark)
         for kind, phrases in own.items():
@@ -78,7 +65,8 @@ class Cues:
         self._lengths: dict[str, list[int]] = {}
         for words in sorted(self._cues, key=len, reverse=True):
             lengths = self._lengths.setdefault(words[0], [])
-            lengths += [] if len(words) in lengths else [len(words)]
+            if len(words) not in lengths:
+                lengths.append(len(words))
 
     def _cue(self, phrase: str) -> Cue:
         if not (words := tuple(tokens(fold(phrase)))):
@@ -98,6 +86,12 @@ class Cues:
                 cue.backwards[kind] = int(parts["m"] or UNLIMITED)
             else:
                 cue.forwards[kind] = int(parts["n"] or UNLIMITED)
+
+    def _add_relative(self, who: str) -> None:
+        for link in DATA["relatives"]["links"]:
+            self._add("other_person", [f"{who} {link}"])
+            self._cue(f"{who} {link}").is_relative = True
+        self._add("other_person", [f"{who} s ...2", *(f"...6 in {each} {who}" for each in _WHOSE)])
 
     def among(self, words: list[str]) -> list[tuple[int, int, Cue]]:
         """The longest cue at each place, from left to right."""

@@ -81,9 +81,8 @@ def _pieces(text: str, start: int, end: int) -> Iterator[Span]:
     while end - start > LONGEST:
         # Aim at pieces of equal length, so that no scrap is left over.
         aim = start + (end - start) // (1 + (end - start) // LONGEST)
-        at = _best_cut(
-            text, start + _SHORTEST_PIECE, min(start + LONGEST, end - _SHORTEST_PIECE), aim
-        )
+        latest = min(start + LONGEST, end - _SHORTEST_PIECE)
+        at = _best_cut(text, start + _SHORTEST_PIECE, latest, aim)
         yield start, start + len(text[start:at].rstrip())
         visible = _VISIBLE.search(text, at, end)
         start = visible.start() if visible else end

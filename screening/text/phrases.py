@@ -13,6 +13,7 @@ from screening.text.folding import WORD_END, WORD_START, fold
 # Between two words: spaces and at most one line end. A blank line ends the passage.
 _WRAP = r"[^\S\n]*+\n?+[^\S\n]*+"
 _SPACE, _ANY_GAP = rf"(?=\s){_WRAP}", rf"[^\S\n]*+-?+{_WRAP}"
+_APART = r"(?=[\s.-])"
 # A word this long also matches when written as two, a shorter one only with a hyphen.
 _SPLITTABLE = 6
 _LONGEST_ABBREVIATION = 4
@@ -37,22 +38,19 @@ class Phrase(NamedTuple):
 def _forms(typed: str) -> set[str]:
     """The word with its likely singular and plural. A form that is no word does no harm."""
     word = fold(typed)
-    forms = {word}
-    if (
-        re.fullmatch("[A-Z]{2,}s?", typed) and len(typed) <= _LONGEST_ABBREVIATION
-    ):  # AIDS is not aid
+    # AIDS is not the plural of aid.
+    if re.fullmatch("[A-Z]{2,}s?", typed) and len(typed) <= _LONGEST_ABBREVIATION:
         return {word, word[:-1] if typed.endswith("s") else word + "s"}
     if len(word) < 3 or not word[-2:].isalpha():
-        return forms
-    forms.add(word + ("es" if word.endswith(("s", "x", "z", "ch", "sh")) else "s"))
+        return {word}
+    forms = {word, word + ("es" if word.endswith(("s", "x", "z", "ch", "sh")) else "s")}
     if re.search("[^sui]s$", word) and len(word) > 3:
         forms.add(word[:-2] if re.search("(?:ss|x|z|ch|sh)es$", word) else word[:-1])
         forms.add(word[:-1])
     for one, many in _ENDINGS:
+        shortest_stem = {"lf": 2, "a": 4, "is": 4}.get(one, 3)
         for has, gets in ((one, many), (many, one)):
-            if word.endswith(has) and len(word) - len(has) >= (2 if one == "lf" else 3) + (
-                one in ("a", "is")
-            ):
+            if word.endswith(has) and len(word) - len(has) >= shortest_stem:
                 forms.add(word.removesuffix(has) + gets)
     return forms
 
@@ -68,12 +66,12 @@ def _word(typed: str) -> tuple[list[str], str]:
         endings = f"(?:{'|'.join(tails)})"
     starts, spellings = [stem], [re.escape(stem)]
     is_long = len(typed.rstrip("*")) >= _SPLITTABLE
-    for n in range(1, len(stem)) if 3 < len(typed) <= _LONGEST_DIVIDED and stem.isalpha() else ():
-        gap = rf"(?=[\s-]){_ANY_GAP}" if is_long and 1 < n < len(typed) - 1 else "-"
-        spellings.append(stem[:n] + gap + stem[n:])
-        starts += [
-            stem[:n] + " " * width + stem[n:] for width in ((1,) if gap == "-" else (1, 2, 3))
-        ]
+    if 3 < len(typed) <= _LONGEST_DIVIDED and stem.isalpha():
+        for n in range(1, len(stem)):
+            gap = rf"(?=[\s-]){_ANY_GAP}" if is_long and 1 < n < len(typed) - 1 else "-"
+            widths = (1,) if gap == "-" else (1, 2, 3)
+            spellings.append(stem[:n] + gap + stem[n:])
+            starts += [stem[:n] + " " * width + stem[n:] for width in widths]
     return starts, f"(?:{'|'.join(spellings)}){endings}"
 
 
@@ -96,15 +94,15 @@ def _gap(before: str, joint: str, after: str) -> str:
     """What may stand between two words, given what was typed there."""
     if "/" in joint:
         return rf"(?=[\s/-])[^\S\n]*+[/-]?+{_WRAP}"
-    ending = (
-        r"\.?" if "." in joint or len(before) == 1 else "(?:'s?)?" if before[-1:].isalpha() else ""
-    )
     # Words may be run together, but "1 2" is not "12", and "a lot" is not "alot".
-    numbers = before[-1:].isdigit() and after[:1].isdigit()
-    apart = (
-        numbers or before.endswith("*") or (len(before) == 1 and before.isalpha() and joint == " ")
-    )
-    return (r"(?=[\s.-])" if apart else "") + ("" if numbers else ending) + _ANY_GAP
+    if before[-1:].isdigit() and after[:1].isdigit():
+        return _APART + _ANY_GAP
+    is_a_letter = len(before) == 1 and before.isalpha() and joint == " "
+    apart = _APART if is_a_letter or before.endswith("*") else ""
+    if "." in joint or len(before) == 1:
+        return apart + r"\.?" + _ANY_GAP
+    possessive = "(?:'s?)?" if before[-1:].isalpha() else ""
+    return apart + possessive + _ANY_GAP
 
 
 def _letters(text: str) -> bytes:

@@ -126,8 +126,12 @@ class _Parser:
         position = self._tokens[at].position if at < len(self._tokens) else len(self._query)
         raise BadQuery(self._query, position, complaint)
 
+    @property
+    def _next(self) -> _Token | None:
+        return self._tokens[self._at] if self._at < len(self._tokens) else None
+
     def _take(self, kind: str, text: str | None = None) -> _Token | None:
-        token = self._tokens[self._at] if self._at < len(self._tokens) else None
+        token = self._next
         if token and token.kind == kind and text in (None, token.text):
             self._at += 1
             return token
@@ -135,7 +139,7 @@ class _Parser:
 
     def whole(self) -> Node:
         node = self._either(0)
-        if self._at < len(self._tokens):
+        if self._next:
             self._fail_at_leftover()
         if not finds_words(node):
             self._fail("Each alternative needs a word to find, not only limits or NOT", 0)
@@ -145,12 +149,10 @@ class _Parser:
         token = self._tokens[self._at]
         if token.text in ("NEAR", "WITHIN"):
             self._fail("Give a distance, as in WITHIN 4")
+        if token.kind == "stray" and token.text in '"“”':
+            self._fail("This quotation mark is not closed")
         if token.kind == "stray":
-            self._fail(
-                "This quotation mark is not closed"
-                if token.text in '"“”'
-                else "A number must follow"
-            )
+            self._fail("A number must follow")
         if token.text == ")":
             self._fail("This bracket was never opened")
         self._fail('Put AND or OR here, or put the whole term in "quotes" to find it as written')
@@ -168,8 +170,7 @@ class _Parser:
         unwanted: list[Node] = []
         while True:
             (unwanted if self._take("operator", "NOT") else wanted).append(self._near(depth))
-            last = self._tokens[self._at - 1]
-            following = self._tokens[self._at] if self._at < len(self._tokens) else None
+            last, following = self._tokens[self._at - 1], self._next
             if following is None or following.text in ("OR", ")"):
                 break
             if (following.kind, following.text) == ("operator", "NOT"):
@@ -183,10 +184,8 @@ class _Parser:
     def _near(self, depth: int) -> Node:
         node = self._value(depth)
         while token := self._take("near"):
-            at, words = (
-                self._at - 1,
-                int((token.match["n"] or token.match["m"] or token.match["k"])[:9]),
-            )
+            at = self._at - 1
+            words = int((token.match["n"] or token.match["m"] or token.match["k"])[:9])
             node = Near(node, self._value(depth), words)
             if not 1 <= words <= MAX_DISTANCE:
                 self._fail(f"A distance is from 1 to {MAX_DISTANCE} words", at)
@@ -205,9 +204,8 @@ class _Parser:
             if "," in number and not re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", number):
                 self._fail("Write decimals with a point", self._at - 1)
             comparison = {"≤": "<=", "≥": ">="}.get(token.text, token.text)
-            return Value(
-                node, comparison, float(number.replace(",", "")), bool(token.match["percent"])
-            )
+            is_percent = bool(token.match["percent"])
+            return Value(node, comparison, float(number.replace(",", "")), is_percent)
         return node
 
     def _atom(self, depth: int) -> Node:
@@ -215,7 +213,7 @@ class _Parser:
         if self._take("bracket", "("):
             node = self._either(depth + 1)
             if not self._take("bracket", ")"):
-                if self._at < len(self._tokens):
+                if self._next:
                     self._fail_at_leftover()
                 self._fail("This bracket is not closed", at)
             return node
@@ -227,36 +225,30 @@ class _Parser:
             return self._pattern(token.text, at)
         if token := self._take("limit"):
             named = plain_words(fold(token.match["quoted"] or token.match["bare"] or ""))
-            return (
-                Limit(token.text.lower(), named) if named else self._fail("A name must follow", at)
-            )
+            if not named:
+                self._fail("A name must follow", at)
+            return Limit(token.text.lower(), named)
         if token := self._take("concept"):
-            name = token.text.lower()
-            return (
-                Concept(name)
-                if name in self._concepts
-                else self._fail("There is no such concept", at)
-            )
+            if token.text.lower() not in self._concepts:
+                self._fail("There is no such concept", at)
+            return Concept(token.text.lower())
         words = []
         while token := self._take("word"):
             words.append(self._checked_word(token.text))
-        if not words and self._at < len(self._tokens) and self._tokens[self._at].kind == "stray":
+        if not words and self._next and self._next.kind == "stray":
             self._fail_at_leftover()
         return self._phrase(words, at, literal=False)
 
     def _checked_word(self, word: str) -> str:
+        at = self._at - 1
         if re.search(r"[;|]|,(?!\d)", word):
-            self._fail(
-                'Write one term on each line or join them with OR, or use "quotes"', self._at - 1
-            )
+            self._fail('Write one term on each line or join them with OR, or use "quotes"', at)
         if "*" in word and not re.fullmatch(r"[^*]*[^\W_]{2}\*", word):
-            self._fail("A * goes at the end of a word, after at least two letters", self._at - 1)
+            self._fail("A * goes at the end of a word, after at least two letters", at)
         if re.match(r"(?i)near/\d|&+$|-[a-z]|['‘][a-z]|\w+\?\w", word):
-            self._fail(
-                'Use AND, OR, NOT, WITHIN and * in a query, and "double quotes"', self._at - 1
-            )
+            self._fail('Use AND, OR, NOT, WITHIN and * in a query, and "double quotes"', at)
         if re.match(r"/.|(?i:section|type):$|@$", word):
-            self._fail("This pattern, limit or concept is not finished", self._at - 1)
+            self._fail("This pattern, limit or concept is not finished", at)
         return word
 
     def _phrase(self, words: list[str], at: int, *, literal: bool) -> Phrase:

@@ -66,12 +66,9 @@ class RuleSet:
         if node.name in inside:
             raise ValueError(f"The concept @{node.name} is defined by itself.")
         if node.name not in self._leaves and len(inside) < MAX_CONCEPT_DEPTH:
-            self._leaves[node.name] = self._leaves_of(
-                self.concepts[node.name], (*inside, node.name)
-            )
-            self._heights[node.name] = 1 + max(
-                self._heights_under(self.concepts[node.name]), default=0
-            )
+            synonyms = self.concepts[node.name]
+            self._leaves[node.name] = self._leaves_of(synonyms, (*inside, node.name))
+            self._heights[node.name] = 1 + max(self._heights_under(synonyms), default=0)
         if self._heights.get(node.name, MAX_CONCEPT_DEPTH + 1) > MAX_CONCEPT_DEPTH:
             raise ValueError(f"Concepts may be built from others {MAX_CONCEPT_DEPTH} deep at most.")
         return self._leaves[node.name]
@@ -112,18 +109,17 @@ class RuleSet:
             for p in self._patterns
             if re.search("[$^]", p.source) or q.compiled(p.source).search(whole)
         ]
-        for n, (first, last) in enumerate(passages) if patterns else ():
+        if not patterns:
+            return
+        for n, (first, last) in enumerate(passages):
             # Where a cut divides a paragraph, a match may run on past it.
             goes_on = n + 1 < len(passages) and note.text.count("\n", last, passages[n + 1][0]) < 2
-            places = [
-                m.start()
-                for m in _KEPT.finditer(note.folded, first, last + (_PAST_A_CUT if goes_on else 0))
-            ]
+            reach = last + _PAST_A_CUT if goes_on else last
+            places = [kept.start() for kept in _KEPT.finditer(note.folded, first, reach)]
             flat = "".join(" " if note.folded[at].isspace() else note.folded[at] for at in places)
             for pattern in patterns:
-                for start, end in (
-                    match.span() for match in q.compiled(pattern.source).finditer(flat)
-                ):
+                for match in q.compiled(pattern.source).finditer(flat):
+                    start, end = match.span()
                     if start < end and places[start] < last:
                         hits[n].setdefault(pattern, []).append((places[start], places[end - 1] + 1))
 

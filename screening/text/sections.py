@@ -27,9 +27,8 @@ _BY_WORDS = {plain_words(heading): name for heading, name in _KNOWN.items()}
 
 def starts_words(words: str, text: str) -> bool:
     """Whether the text has these words. The last may go on, as consult does in consultation."""
-    return (
-        f" {words.removesuffix('s') if len(words) > 4 else words + ' '}" in f" {plain_words(text)} "
-    )
+    wanted = words.removesuffix("s") if len(words) > 4 else f"{words} "
+    return f" {wanted}" in f" {plain_words(text)} "
 
 
 class Section(NamedTuple):
@@ -61,9 +60,8 @@ class Sections:
             if self._opens(label, written, heading):
                 name = _KNOWN.get(heading, "")
                 self._starts.append(label.start())
-                self._sections.append(
-                    Section(heading, name, "" if name else last.name or last.parent)
-                )
+                parent = "" if name else last.name or last.parent
+                self._sections.append(Section(heading, name, parent))
                 self._inline.append(None if _ALONE.match(self._text, label.end()) else label.end())
 
     def _opens(self, label: "re.Match[str]", written: str, heading: str) -> bool:
@@ -74,18 +72,16 @@ class Sections:
             return False
         if label[3]:
             return written.isupper()
-        is_apart = (
-            not self._text[max(0, label.start() - 80) : label.start()].rpartition("\n")[2].strip()
-        )
+        line_above = self._text[max(0, label.start() - 80) : label.start()].rpartition("\n")[2]
+        is_apart = not line_above.strip()
         if not label[2]:
             return written.isupper() and len(written) > 3 and is_apart
         # Any other label with text after it is a form's, as in "Fever: no".
         stands_out = (
             is_apart or current == "family history" or _ALONE.match(self._text, label.end())
         )
-        return written.isupper() or bool(
-            written[0].isupper() and heading.count(" ") < 4 and stands_out
-        )
+        is_a_title = written[0].isupper() and heading.count(" ") < 4
+        return written.isupper() or (is_a_title and bool(stands_out))
 
     def at(self, position: int) -> Section:
         return self._sections[self.number(position)]

@@ -55,16 +55,12 @@ class Sentences:
         return self._text[max(0, after - 200) : after - 1].rpartition("\n")[2].strip()
 
     def _is_a_wrap(self, after: int) -> bool:
-        line, following = (
-            self.line_before(after),
-            self._text[after : after + 80].partition("\n")[0].strip(),
-        )
+        line = self.line_before(after)
+        following = self._text[after : after + 80].partition("\n")[0].strip()
         if not (line and following) or BULLET.match(following):
             return False
         if _GOES_ON.search(line[-9:].lower()):
-            return not _LABEL.match(following) or (
-                line[-1] != "," and not line.lower().endswith("no")
-            )
+            return not (_LABEL.match(following) and line.lower().endswith((",", "no")))
         if _LABEL.match(following):
             return False
         if line[-1] in ":?":
