@@ -32,6 +32,7 @@ def with_scores(notes: QuerySet[Note], run_id: int, floor: float) -> Any:
 
 
 def counted_notes(run: Run, choices: Choices, floor: float = 2) -> Iterator[CountedNote]:
+    """No score reaches the default floor, so no passages are fetched."""
     study = run.outcome.study
     dates = study.patients.filter(enrolled=True).values_list("id", "index_date", "end_date")
     windows = {pk: choices.window(index, end) for pk, index, end in dates}

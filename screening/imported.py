@@ -9,7 +9,7 @@ from itertools import pairwise
 from django.db import transaction
 
 from screening.models import NoteScores, Run
-from screening.packing import Scored, pack, unpack
+from screening.packing import ScoredPassage, pack, unpack
 from screening.runs import store_scores, unscreened
 from studies.batches import batched
 from studies.importing.extract import Extract
@@ -78,7 +78,7 @@ def _read(extract: Extract, outcome: Outcome) -> Generator[Progress, None, dict[
         known = notes.get(record.id("note_id"))
         if known is None:
             raise record.fault("note_id", "the study has no such note. Import the notes first")
-        gathered[known[0]] += pack([(*record.span(known[1]), read_score(record))])
+        gathered[known[0]] += pack([(*record.span(known[1]), _read_score(record))])
         if known[0] not in first_record:
             first_record[known[0]] = Record(record.source, record.number, [])
 
@@ -98,7 +98,7 @@ def _read(extract: Extract, outcome: Outcome) -> Generator[Progress, None, dict[
     return dict(sorted(packed.items()))
 
 
-def read_score(record: Record) -> float:
+def _read_score(record: Record) -> float:
     with suppress(ValueError):
         if 0 <= (score := float(record.value("score").replace(",", "."))) <= 1:
             return score
@@ -117,7 +117,7 @@ def _agreeing_notes(run: Run, packed: dict[int, bytes]) -> set[int] | None:
     return known
 
 
-def _same(a: Scored, b: Scored) -> bool:
+def _same(a: ScoredPassage, b: ScoredPassage) -> bool:
     # A spreadsheet keeps 15 digits.
     return a[:2] == b[:2] and math.isclose(a[2], b[2], rel_tol=1e-13)
 

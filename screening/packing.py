@@ -9,10 +9,10 @@ from typing import Any
 # Start, end, score. Scores keep all 64 bits, so that 0.7 meets a threshold of 0.7.
 _PASSAGE = struct.Struct("<IId")
 
-Scored = tuple[int, int, float]
+ScoredPassage = tuple[int, int, float]
 
 
-def pack(passages: Iterable[Scored]) -> bytes:
+def pack(passages: Iterable[ScoredPassage]) -> bytes:
     return b"".join(starmap(_PASSAGE.pack, passages))
 
 
@@ -31,5 +31,5 @@ def as_array(packed: bytes | memoryview) -> Any:
     return np.frombuffer(packed, [("start", "<u4"), ("end", "<u4"), ("score", "<f8")])
 
 
-def unpack(packed: bytes | bytearray | memoryview) -> Iterator[Scored]:
+def unpack(packed: bytes | bytearray | memoryview) -> Iterator[ScoredPassage]:
     return _PASSAGE.iter_unpack(packed)
