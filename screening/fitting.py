@@ -8,7 +8,7 @@ from typing import Any
 from screening import model_files
 from screening.cores import free_cores
 from screening.examples import examples_of
-from screening.learning import evaluation
+from screening.learning import evaluation, linear
 from screening.learning.evaluation import Example, TooFew
 from screening.learning.linear import LinearModel
 from screening.learning.transformer import Unusable, sources
@@ -18,8 +18,6 @@ from studies.importing.uploads import discard_upload, only_file
 from studies.jobs import Progress, Work, with_step
 from studies.models import Job, Outcome
 from studies.refusal import Refusal
-
-MAX_LINEAR_BYTES = 20 * 2**20
 
 # The model, what is known about it, and the patients that it learned from.
 Made = tuple[TrainedModel, dict[str, Any], set[int]]
@@ -56,7 +54,7 @@ def train(job: Job) -> Work:
 
 def _loaded_linear(outcome: Outcome, path: Path) -> Made:
     with path.open("rb") as file:
-        content = file.read(MAX_LINEAR_BYTES)
+        content = file.read(linear.MAX_BYTES)
     try:
         LinearModel.from_bytes(content)
     except ValueError as error:

@@ -38,9 +38,8 @@ def check_enough(examples: Sequence[Example]) -> None:
 def folds(examples: Sequence[Example]) -> list[tuple[list[Example], list[int]]]:
     """For each fold, what to train on and the positions to score. No patient is in both."""
     _, labels, patients = zip(*examples, strict=True)
-    splits = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(
-        labels, labels, patients
-    )
+    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    splits = splitter.split(labels, labels, groups=patients)
     return [([examples[n] for n in train], test.tolist()) for train, test in splits]
 
 

@@ -23,6 +23,8 @@ from sklearn.utils import murmurhash3_32
 
 FORMAT = 1
 SIZE = 2**20
+# Of a saved model, packed or unpacked. Its arrays take 16 bytes for each of SIZE.
+MAX_BYTES = 20 * SIZE
 # The inverse of the penalty, chosen by cross-validation on public case-report sentences.
 _C = 3.0
 # Far above any fitted weight. Sums of larger ones could overflow, and give scores that are NaN.
@@ -62,12 +64,9 @@ def _counted(texts: Sequence[str]) -> _Counts:
             (np.ones(len(rows), np.float32), (rows, columns)), (len(texts), width)
         )
 
+    text_of_phrase = np.concatenate([text, text[1:][in_one_text]])
     return _Counts(
-        matrix(
-            np.concatenate([text, text[1:][in_one_text]]),
-            np.concatenate([hashed, pairs]) % SIZE,
-            SIZE,
-        ),
+        matrix(text_of_phrase, np.concatenate([hashed, pairs]) % SIZE, SIZE),
         matrix(text, word, max(1, len(vocabulary))),
         sparse.csr_array(_LETTERS.transform([each[:40] for each in vocabulary] or [""])),
     )
@@ -79,9 +78,9 @@ def _scaled(counts: _Counts, rarity: Floats) -> tuple[Any, Any]:
     def divided(matrix: Any, squares: Floats) -> Any:
         return sparse.diags_array(1 / np.sqrt(np.maximum(matrix @ squares, 1e-9))) @ matrix
 
-    return divided(counts.phrases, rarity[0] ** 2), divided(
-        counts.words, counts.letters @ rarity[1] ** 2
-    )
+    phrases = divided(counts.phrases, rarity[0] ** 2)
+    words = divided(counts.words, counts.letters @ rarity[1] ** 2)
+    return phrases, words
 
 
 @dataclass(frozen=True)
@@ -101,10 +100,9 @@ class LinearModel:
         seen = np.flatnonzero(holding.ravel())
         features = sparse.hstack([phrases, words @ counts.letters], format="csr")[:, seen]
         features = sparse.csr_matrix(features.multiply(rarity.ravel()[seen]))
-        features.indices, features.indptr = (
-            features.indices.astype(np.int32),
-            features.indptr.astype(np.int32),
-        )
+        # Liblinear takes only 32-bit indices.
+        features.indices = features.indices.astype(np.int32)
+        features.indptr = features.indptr.astype(np.int32)
         # Balanced, so that a rare event is not scored low for its rarity alone.
         fitted = LogisticRegression(
             C=_C,
@@ -122,9 +120,8 @@ class LinearModel:
     def scores(self, texts: Sequence[str]) -> list[float]:
         counts = _counted(texts)
         phrases, words = _scaled(counts, self.rarity)
-        odds = (
-            phrases @ self.weights[0] + words @ (counts.letters @ self.weights[1]) + self.intercept
-        )
+        word_weights = counts.letters @ self.weights[1]
+        odds = phrases @ self.weights[0] + words @ word_weights + self.intercept
         # Sums in another order differ in their last digits, and must not cross a threshold.
         scores: list[float] = np.round(expit(odds.astype(np.float64)), 4).tolist()
         return scores
@@ -140,20 +137,16 @@ class LinearModel:
     def from_bytes(cls, data: bytes) -> "LinearModel":
         """Reads arrays of numbers and nothing else, so loading runs no code."""
         try:
-            if (
-                sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-                > 20 * SIZE
-            ):
+            parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            if sum(part.file_size for part in parts) > MAX_BYTES:
                 raise ValueError
             with np.load(io.BytesIO(data), allow_pickle=False) as file:
-                arrays = [
-                    file[name].astype(np.float32).reshape(2, SIZE) for name in ("rarity", "weights")
-                ]
+                rarity = file["rarity"].astype(np.float32).reshape(2, SIZE)
+                weights = file["weights"].astype(np.float32).reshape(2, SIZE)
                 intercept, version = float(file["intercept"]), int(file["format"])
-            if version != FORMAT or not all(
-                (np.abs(each) < _LARGEST).all() for each in (*arrays, intercept)
-            ):
+            in_range = all((np.abs(each) < _LARGEST).all() for each in (rarity, weights, intercept))
+            if version != FORMAT or not in_range:
                 raise ValueError
         except Exception:  # from the ZIP reader, the array reader or the checks above
             raise ValueError("This is not a linear model that Chartsift saved.") from None
-        return cls(arrays[0], arrays[1], intercept)
+        return cls(rarity, weights, intercept)
