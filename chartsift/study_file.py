@@ -64,10 +64,7 @@ OUTCOME_KEYS = {
     "codebook": _TEXT,
     "terms": _TEXTS,
     "window": _DAYS,
-    "eligible": _Shape(
-        'like { author_role = ["MD", "NP"] }',
-        _lists_by_name,
-    ),
+    "eligible": _Shape('like { author_role = ["MD", "NP"] }', _lists_by_name),
     "stop": _TEXT,
     "order": _TEXT,
     "scorer": _TEXT,
@@ -137,10 +134,9 @@ def _read(path: Path) -> dict[str, Any]:
         raise Refusal(f"{path.name} is over {MAX_BYTES // 2**20} MB, the limit for a study file.")
     text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
     try:
-        content = tomllib.loads(io.StringIO(text, newline=None).read())
+        return tomllib.loads(io.StringIO(text, newline=None).read())
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{path.name} is not valid TOML: {error}.") from None
-    return content
 
 
 def apply_study_file(*, path: Path, by: User | None) -> tuple[Study, list[Outcome]]:

@@ -130,15 +130,17 @@ def _check(it: Phenotype, concepts: Mapping[str, Any]) -> None:
         raise ValueError("A category cannot both be a case and be left out.")
     if not 0 < it.specificity < 1:
         raise ValueError("The specificity is a proportion under 1, such as 0.95.")
-    if not 1 <= it.controls <= MOST_CONTROLS or not all(
-        0 <= each < math.inf for each in it.near.values()
-    ):
+    has_sound_calipers = all(0 <= each < math.inf for each in it.near.values())
+    if not (1 <= it.controls <= MOST_CONTROLS and has_sound_calipers):
         raise ValueError(f"Match 1 to {MOST_CONTROLS} controls, within calipers of 0 or more.")
+    # The rest is checked by parsing it.
     RuleSet(it.mentions.values(), concepts)
     _ = it.prefixes
-    for part in ("steps", "rule"):
-        try:
-            getattr(it, part)
-        except ValueError as error:
-            words = str(error) if part == "rule" else str(error).partition(": ")[2]
-            raise ValueError(f"{'Criteria' if part == 'rule' else 'Candidates'}: {words}") from None
+    try:
+        _ = it.steps
+    except ValueError as error:  # each step is parsed alone, so its line number says nothing
+        raise ValueError(f"Candidates: {str(error).partition(': ')[2]}") from None
+    try:
+        _ = it.rule
+    except ValueError as error:
+        raise ValueError(f"Criteria: {error}") from None

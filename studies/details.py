@@ -42,9 +42,9 @@ class Field:
     def is_hit(self, value: Any) -> bool:
         if self.hit_if:
             return value in self.hit_if
-        return (self.hit_from is None or value >= self.hit_from) and (
-            self.hit_below is None or value < self.hit_below
-        )
+        if self.hit_from is not None and value < self.hit_from:
+            return False
+        return self.hit_below is None or value < self.hit_below
 
     def read(self, given: Any) -> Any:
         """The value as it is stored: a number, or text, or a date as ISO text."""

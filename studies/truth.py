@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from itertools import takewhile
 
+from django.db.models import QuerySet
+
 from studies.models import (
     Choices,
     Import,
@@ -82,13 +84,23 @@ def charts_of(
                 notes[pk] = NoteTruth(pk, day, words, columns, source)
                 chart.notes.append(notes[pk])
 
+    _add_labels(sample, choices, patients, charts, notes)
+    _add_readings(sample, patients, notes)
+    return list(charts.values())
+
+
+def _add_labels(
+    sample: Sample,
+    choices: Choices,
+    patients: QuerySet[Patient],
+    charts: dict[int, ChartTruth],
+    notes: dict[int, NoteTruth],
+) -> None:
     labels = Label.objects.filter(outcome=sample.outcome_id, source__published=True)
+    labels = labels.filter(patient__in=patients).order_by("id")
+    fields = ("patient", "note", "start", "end", "value", "onset_date", "source")
     of_patients: dict[int, tuple[bool, date | None, int | None]] = {}
-    for label in (
-        labels.filter(patient__in=patients)
-        .order_by("id")
-        .values_list("patient", "note", "start", "end", "value", "onset_date", "source", named=True)
-    ):
+    for label in labels.values_list(*fields, named=True):
         if label.note is None:
             of_patients[label.patient] = label.value, label.onset_date, label.source
         elif label.note in notes and label.start is None:
@@ -107,18 +119,19 @@ def charts_of(
             if note.value is not None:
                 note.value = bool(note.value or note.marks)
 
+
+def _add_readings(sample: Sample, patients: QuerySet[Patient], notes: dict[int, NoteTruth]) -> None:
+    """What readers have settled takes the place of a label."""
     readings = Reading.objects.filter(outcome=sample.outcome_id, note__patient__in=patients)
+    rows = readings.order_by("id").values_list("note", "user", "marks", "decides")
     decided = {}
-    for pk, user, marks, decides in readings.order_by("id").values_list(
-        "note", "user", "marks", "decides"
-    ):
+    for pk, user, marks, decides in rows:
         if decides:
             decided[pk] = list(map(tuple, marks))
         elif pk in notes:
             notes[pk].readings[user] = list(map(tuple, marks))
     for note in notes.values():
         _settle(note, sample.readers, decided.get(note.id))
-    return list(charts.values())
 
 
 def _apply_label(
@@ -129,7 +142,9 @@ def _apply_label(
     if value and not any(note.value or note.marks for note in chart.notes):
         if onset and window and onset > window[1]:
             value = False
-        elif (window and onset < window[0]) if onset else now.scope() != then.scope():
+        elif onset and window and onset < window[0]:
+            return  # a later event may lie inside today's window, so the chart must be read
+        elif not onset and now.scope() != then.scope():
             return  # the event may lie outside today's window, so the chart must be read
     chart.label = value
     for note in chart.notes:
