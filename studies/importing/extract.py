@@ -39,11 +39,8 @@ class Extract:
         glance: bool = False,
     ) -> None:
         self.content, self._path, self._glance = content, path, glance
-        self._chosen, self._remembered, self._date_order = (
-            chosen or {},
-            remembered or {},
-            date_order,
-        )
+        self._chosen, self._remembered = chosen or {}, remembered or {}
+        self._date_order = date_order
         self._stack = ExitStack()
         self.parts: list[Records] = []
         self.choices: dict[str, dict[str, str]] = {}
@@ -148,9 +145,8 @@ class Extract:
 
     def remarks(self) -> list[str]:
         """How the files were read, for the import's summary."""
-        lines = [
-            f"Read as {layout}." for layout in sorted({p.columns.layout for p in self.parts} - {""})
-        ]
+        layouts = {part.columns.layout for part in self.parts} - {""}
+        lines = [f"Read as {layout}." for layout in sorted(layouts)]
         renamed = {
             f"{field} from '{part.table.headings[positions[0]]}'": None
             for part in self.parts
@@ -159,9 +155,8 @@ class Extract:
         }
         if renamed:
             lines.append(f"Columns: {', '.join(renamed)}.")
-        if self.content == "notes" and (
-            others := sorted({n for part in self.parts for n in part.others})
-        ):
+        others = sorted({name for part in self.parts for name in part.others})
+        if others and self.content == "notes":
             lines.append(f"Kept as details, and not screened: {shorten(', '.join(others), 200)}.")
         lines += [
             f"{name} is read {ORDERS[order]}."

@@ -46,7 +46,7 @@ def unpacking(complaint: str) -> Iterator[None]:
 
 
 class _Measured(io.RawIOBase):
-    """Reports the size of each read."""
+    """After each read, reports the bytes read so far."""
 
     def __init__(self, stream: Any, report: Callable[[int], None]) -> None:
         self._stream, self._report, self._total = stream, report, 0

@@ -53,23 +53,15 @@ class KnownNotes:
 
     def _stored(self, note_ids: list[str]) -> dict[str, _Known]:
         notes = self._study.notes.filter(external_id__in=note_ids, replaced_by=None).order_by("id")
-        fields = (
-            "external_id",
-            "digest",
-            "columns",
-            "words",
-            "unreadable",
-            "source",
-            "patient__external_id",
-        )
-        return {
-            note_id: _Known(digest, columns, patient)
-            if source == self._source.pk
-            else _Known(digest, columns, patient, not words, bool(fault))
-            for note_id, digest, columns, words, fault, source, patient in notes.values_list(
-                *fields
-            )
-        }
+        fields = ("external_id", "patient__external_id", "digest", "columns", "words", "unreadable")
+        rows = notes.values_list(*fields, "source")
+        known = {}
+        for note_id, patient, digest, columns, words, unreadable, source in rows:
+            if source == self._source.pk:
+                known[note_id] = _Known(digest, columns, patient)
+            else:
+                known[note_id] = _Known(digest, columns, patient, not words, bool(unreadable))
+        return known
 
     def _stored_text(self, note: Part) -> str:
         stored = self._study.notes.filter(external_id=note.note_id, replaced_by=None).order_by("id")
@@ -96,12 +88,11 @@ class KnownNotes:
         )
         if changed or (deciding := differing.intersection(self._deciding)):
             what = "text, patient or date" if changed else min(deciding)
-            raise note.source.fault(
-                note.row,
+            raise note.fault(
                 "note_id" if "note_id" in note.source.positions else "text",
                 f"this note is already known with another {what}, from an earlier row or import. "
-                "A stored note is never replaced: give the changed note an id of its own"
-                ". If a note spans rows, they must come in one import, with a column for the line",
+                "A stored note is never replaced: give the changed note an id of its own. "
+                "If a note spans rows, they must come in one import, with a column for the line",
             )
         self._source.unreliable_columns += sorted(differing - set(self._source.unreliable_columns))
         self._counts.update(repeated=1, relabelled=bool(differing))

@@ -14,7 +14,7 @@ from django.conf import settings
 
 from studies.importing import limits
 from studies.importing.markup import Unreadable, plain_text
-from studies.importing.records import Records
+from studies.importing.records import BadRow, Records
 
 _EXCEL_ERRORS = ("#NAME?", "#VALUE!", "#REF!")
 
@@ -33,6 +33,14 @@ class Part(NamedTuple):
     version: int = 0
     line: int | None = None
 
+    def fault(self, field: str, complaint: str) -> BadRow:
+        return self.source.fault(self.row, field, complaint)
+
+
+def _too_long(note: Part) -> BadRow:
+    most = limits.MAX_CELL_CHARACTERS
+    return note.fault("text", f"the note has over {most:,} characters, the limit")
+
 
 def with_words(note: Part) -> Part:
     if note.text in _EXCEL_ERRORS:  # what it makes of a note that starts with - or =
@@ -44,8 +52,7 @@ def with_words(note: Part) -> Part:
     except Unreadable as reason:
         return note._replace(text="", unreadable=str(reason))
     if len(text) > limits.MAX_CELL_CHARACTERS:
-        complaint = f"the note has over {limits.MAX_CELL_CHARACTERS:,} characters, the limit"
-        raise note.source.fault(note.row, "text", complaint)
+        raise _too_long(note)
     return note if text is note.text else note._replace(text=text)
 
 
@@ -87,7 +94,7 @@ class Assembler:
         ):
             sizes[size] += bool(is_cut)
         longest = max(+sizes, default=0)
-        is_round = longest >= 50 and not (longest % 50 and longest % 128 and (longest + 1) % 128)
+        is_round = longest >= 50 and (longest % 50 == 0 or longest % 128 in (0, 127))
         usual = sizes[longest] > 0.6 * sizes.total() and (sizes[longest] > 3 or is_round)
         return longest if usual else None
 
@@ -107,19 +114,14 @@ class Assembler:
             where = self._sources[source], row, note_id, patient_id, date.fromordinal(day)
             part = Part._make((*where, *content, version, line))
             if parts and part.patient_id != parts[0].patient_id:
-                raise part.source.fault(row, "patient_id", "this note has rows for two patients")
+                raise part.fault("patient_id", "this note has rows for two patients")
             if parts and (version, line) == (parts[-1].version, parts[-1].line):
                 if part.text != parts[-1].text:
-                    raise part.source.fault(
-                        row, "line", "another row has this line, with other text"
-                    )
+                    raise part.fault("line", "another row has this line, with other text")
                 continue
             size += len(part.text)
             if size > limits.MAX_CELL_CHARACTERS:
-                complaint = (
-                    f"the note has over {limits.MAX_CELL_CHARACTERS:,} characters, the limit"
-                )
-                raise part.source.fault(row, "text", complaint)
+                raise _too_long(part)
             parts.append(part)
         return parts
 
@@ -132,15 +134,14 @@ def _joined(lines: list[Part], cut_length: int | None) -> Part:
     pieces = [first.text]
     for before, part in pairwise(lines):
         if part.date != first.date:
-            raise part.source.fault(
-                part.row, "note_date", "another line of the note has another date"
-            )
+            raise part.fault("note_date", "another line of the note has another date")
         touching = before.text[-1:].strip() and part.text[:1].strip()
         breaks = not (before.text and part.text) or (touching and len(before.text) != cut_length)
         first.source.remarks["Line breaks put between the rows of a note"] += bool(breaks)
         pieces += ["\n" if breaks else "", part.text]
     unreadable = next((part.unreadable for part in lines if part.unreadable), "")
-    if first.source.columns.layout == "Epic" and lines[-1].line != len(lines) - (not first.line):
+    last_line = len(lines) if first.line else len(lines) - 1  # they count from 1 or from 0
+    if first.source.columns.layout == "Epic" and lines[-1].line != last_line:
         unreadable = "some of its lines are missing"
     return with_words(first._replace(text="".join(pieces), unreadable=unreadable))
 

@@ -15,18 +15,8 @@ from studies.importing.tables import IsKnown, Table
 from studies.refusal import Refusal, about
 
 _JSON = (".jsonl", ".ndjson", ".json")
-_TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".psv",
-    ".dat",
-    ".xlsx",
-    ".xlsm",
-    ".xls",
-    ".parquet",
-    *_JSON,
-)
+_DELIMITED = (".csv", ".tsv", ".tab", ".psv", ".dat")
+_TABLE_SUFFIXES = (*_DELIMITED, *_JSON, ".xlsx", ".xlsm", ".xls", ".parquet")
 _HARMLESS = re.compile(
     r"(?i)readme|licen[cs]e|(?:md5|sha\d+)sums|_success$|\.(?:md|log|sql|crc|md5|sha\d+|py|r|toml)$"
 )
@@ -64,26 +54,29 @@ class Opener:
                 self.documents = documents
                 pairs = zip(tables, columns, strict=True)
                 return [t if n is None else documents.with_text(t, n) for t, n in pairs]
-        # With no index, a .txt file is a table. So is a part with no ending, or a numbered one.
-        harmless = [file for file in others if _HARMLESS.search(file.name)]
-        rest = [file for file in others if not _HARMLESS.search(file.name)]
-        plain = [file for file in rest if re.fullmatch(r"\.txt|\.?\d*", file.suffix)]
-        for file in rest if self.content == "notes" else ():
-            if file.suffix in DOCUMENT_SUFFIXES:
+        tables += self._read_all(self._plain_tables(others))
+        return join_epic(tables, self.is_known) if self.content == "notes" else tables
+
+    def _plain_tables(self, files: list[File]) -> list[File]:
+        """With no index, a .txt file is a table. So is a part with no ending, or a numbered one."""
+        plain, unknown = [], []
+        for file in files:
+            if _HARMLESS.search(file.name):
+                self.unread.append(file.name)
+            elif re.fullmatch(r"\.txt|\.?\d*", file.suffix):
+                plain.append(file)
+            elif file.suffix not in DOCUMENT_SUFFIXES:
+                unknown.append(file.name)
+            elif self.content == "notes":
                 raise Refusal(
                     f"No index table names the documents here, such as {file.name}. Add a CSV with "
                     "the columns file, patient_id and note_date, or take the documents out."
                 )
-        unknown = sorted(
-            {f.name for f in rest if f.suffix not in DOCUMENT_SUFFIXES} - {f.name for f in plain}
-        )
         if unknown:
             raise Refusal(
-                f"{unknown[0]} is of a kind that cannot be read. Convert it, or take it out."
+                f"{min(unknown)} is of a kind that cannot be read. Convert it, or take it out."
             )
-        tables += self._read_all(plain)
-        self.unread += [file.name for file in harmless]
-        return join_epic(tables, self.is_known) if self.content == "notes" else tables
+        return plain
 
     def _read_all(self, files: list[File]) -> list[Table]:
         tables = []

@@ -10,6 +10,8 @@ from studies.batches import batched
 from studies.importing.extract import Extract
 from studies.models import Code, FeatureRow, Import, Label, Note, RosterChange, Study
 
+_BROUGHT = (Label, Code, FeatureRow, Note)
+
 
 class Checked(Exception):
     """Ends a dry run with its summary, and so rolls back the transaction that would publish."""
@@ -35,17 +37,15 @@ def remarks_on(counts: Mapping[str, int], words: Mapping[str, str]) -> list[str]
 def discard_unpublished(study: Study) -> None:
     """Removes what a refused, cancelled, killed or withdrawn import left behind."""
     for source in study.imports.filter(published=False):
-        for model in (Label, Code, FeatureRow, Note):
-            while ids := list(
-                model._default_manager.filter(source=source).values_list("id", flat=True)[:20_000]
-            ):
+        for model in _BROUGHT:
+            left = model._default_manager.filter(source=source)
+            while ids := list(left.values_list("id", flat=True)[:20_000]):
                 for batch in batched(ids):
                     model._default_manager.filter(id__in=batch).delete()
         with transaction.atomic():
             source.delete()
             unused = study.patients.filter(enrolled=False)
-            for model in (Label, Code, FeatureRow, Note):
-                unused = unused.filter(
-                    ~Exists(model._default_manager.filter(patient=OuterRef("pk")))
-                )
+            for model in _BROUGHT:
+                own = model._default_manager.filter(patient=OuterRef("pk"))
+                unused = unused.filter(~Exists(own))
             unused.exclude(id__in=RosterChange.objects.values("patient")).delete()

@@ -80,9 +80,8 @@ class Records:
 
     def _check_width(self, number: int, cells: list[str], named: int) -> None:
         """A separator inside a value shifts the rest of its row, and a cut-off file ends short."""
-        if not named <= len(cells) <= len(self.table.headings) or any(
-            map(str.strip, cells[named:])
-        ):
+        overflows = len(cells) > len(self.table.headings) or any(map(str.strip, cells[named:]))
+        if overflows or len(cells) < named:
             raise Refusal(
                 f"{self.table.unit} {number:,} has {len(cells):,} cells, but the header has "
                 f"{named:,}. A value that holds a separator or a line break must be in quotation "
@@ -90,12 +89,9 @@ class Records:
             )
 
     def fault(self, number: int, field: str, complaint: str) -> BadRow:
-        heading = (
-            self.table.headings[self.positions[field][0]] if field in self.positions else field
-        )
-        return BadRow(
-            f"{self.prefix}{self.table.unit} {number:,}, column '{heading}': {complaint}."
-        )
+        table = self.table
+        heading = table.headings[self.positions[field][0]] if field in self.positions else field
+        return BadRow(f"{self.prefix}{table.unit} {number:,}, column '{heading}': {complaint}.")
 
 
 class Record:
@@ -114,9 +110,8 @@ class Record:
         """Exactly as written."""
         cell = ""
         for position in self.source.positions.get(field, ()):
-            if (cell := self._cells[position]) and (
-                len(cell) > 4 or cell.strip().casefold() not in MISSING
-            ):
+            cell = self._cells[position]
+            if len(cell) > 4 or (cell and cell.strip().casefold() not in MISSING):
                 break
         # PostgreSQL cannot store NUL. A space keeps the offsets and the word boundary.
         return cell.replace("\0", " ")

@@ -82,11 +82,14 @@ def discard_upload(path: Path) -> None:
 def discard_abandoned_uploads() -> None:
     """Also clears the scratch files of a process that was killed."""
     in_use = {job.options.get("path") for job in Job.objects.filter(state__in=Job.ACTIVE)}
-    for path in [*(settings.UPLOADS).iterdir(), *(settings.SCRATCH).iterdir()]:
+    for path in [*settings.UPLOADS.iterdir(), *settings.SCRATCH.iterdir()]:
         with suppress(OSError):
             if str(path) not in in_use and path.stat().st_mtime < time.time() - KEPT_UNUSED_SECONDS:
                 discard_upload(path)
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
 
 
 def remembered_choices(study: Study, content: str) -> dict[str, dict[str, str]]:

@@ -14,7 +14,7 @@ from studies.wording import count
 _MAX_LENGTH = 200
 
 
-def read_code(record: Record) -> tuple[str, str, str, str]:
+def _read_code(record: Record) -> tuple[str, str, str, str]:
     system = record.value("system")
     if not record.given("system") or len(system) > _MAX_LENGTH:
         raise record.fault("system", "name the code system, such as ICD-10-CM")
@@ -26,7 +26,7 @@ def read_code(record: Record) -> tuple[str, str, str, str]:
 def import_codes(source: Import, extract: Extract) -> Work:
     """A patient's code counts once for each day."""
     patients, rows = Arrivers(source.study), 0
-    for batch in batched(extract.read(read_code), max_rows=2000):
+    for batch in batched(extract.read(_read_code), max_rows=2000):
         with transaction.atomic():
             keys = patients.keys_of(row[0] for row in batch)
             values = [(source.pk, keys[patient_id], *rest) for patient_id, *rest in batch]
@@ -36,8 +36,7 @@ def import_codes(source: Import, extract: Extract) -> Work:
         yield Progress("Reading codes", extract.fraction)
     new = source.codes.count()
     counts = patients.against_roster() | {"new": new, "repeated": rows - new}
-    lines = [
-        f"{count(new, 'new code')}, in a file that covers {count(counts['patients'], 'patient')}."
-    ]
+    covered = count(counts["patients"], "patient")
+    lines = [f"{count(new, 'new code')}, in a file that covers {covered}."]
     with transaction.atomic():
         return publish(source, extract, counts, lines + remarks_on(counts, ROSTER_REMARKS))

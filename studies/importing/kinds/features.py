@@ -63,12 +63,9 @@ def import_features(source: Import, extract: Extract) -> Work:
             values = array("f", map(float, cells))
             if min(values) >= 0 and sum(values) <= LARGEST:
                 return patient_id, values.tobytes()
-        blank = [cell.strip().casefold() in MISSING for cell in cells]
-        blanks.update(blank=sum(blank))
-        read = (
-            0 if b else _count(record, *each) for b, *each in zip(blank, names, cells, strict=True)
-        )
-        return patient_id, array("f", read).tobytes()
+        read = [_count(record, name, cell) for name, cell in zip(names, cells, strict=True)]
+        blanks.update(blank=read.count(None))
+        return patient_id, array("f", [0 if each is None else each for each in read]).tobytes()
 
     for batch in batched(extract.read(parse), lambda row: len(row[1]), max_rows=2000):
         with transaction.atomic():
@@ -89,7 +86,9 @@ def import_features(source: Import, extract: Extract) -> Work:
         return summary
 
 
-def _count(record: Record, name: str, cell: str) -> float:
+def _count(record: Record, name: str, cell: str) -> float | None:
+    if cell.strip().casefold() in MISSING:
+        return None
     with suppress(ValueError):
         if math.isfinite(value := float(cell.replace(",", "."))) and 0 <= value <= LARGEST:
             return value

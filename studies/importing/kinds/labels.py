@@ -21,7 +21,7 @@ _SUBJECT = ("patient", "note", "start", "end")
 Subject = tuple[int, int | None, int | None, int | None]
 
 
-def read_label(record: Record) -> bool:
+def _read_label(record: Record) -> bool:
     word = record.value("label").casefold()
     with suppress(ValueError):
         if (number := float(_WORDS.get(word, word).replace(",", "."))) in (0, 1):
@@ -58,11 +58,8 @@ def import_labels(source: Import, extract: Extract, outcome: Outcome) -> Work:
         if not (record.given("label") or record.value("note_id")):
             counts["blank"] += 1  # a table of all patients, of whom only some were reviewed
             return None
-        subject, value, onset = (
-            subject_of(record),
-            read_label(record),
-            record.optional_date("onset_date"),
-        )
+        subject = subject_of(record)
+        value, onset = _read_label(record), record.optional_date("onset_date")
         if subject in known:
             if known[subject] != (value, onset):
                 raise record.fault("label", "an earlier row or import labels this differently")

@@ -41,9 +41,8 @@ def import_notes(source: Import, extract: Extract, eligibility_columns: Collecti
     store = _Store(source, eligibility_columns)
     store.choose_columns(extract)
     with ExitStack() as stack:
-        assembler = (
-            Assembler(stack) if any("line" in part.positions for part in extract.parts) else None
-        )
+        has_lines = any("line" in part.positions for part in extract.parts)
+        assembler = Assembler(stack) if has_lines else None
         for batch in batched(extract.read(store.read), lambda part: len(part.text)):
             store.add([part for part in batch if part.line is None])
             for part in batch:
@@ -82,9 +81,9 @@ class _Store:
             arms = self._study.arm_columns
             part.others = {n: at for n, at in part.others.items() if not is_arm(n, arms)}
             found.append([*(name for name in NOTE_LABELS if name in part.positions), *part.others])
-            for name in set(self._deciding) - set(found[-1]):
+            if lacking := set(self._deciding) - set(found[-1]):
                 raise Refusal(
-                    f"{part.prefix}An outcome chooses its eligible notes by '{name}', "
+                    f"{part.prefix}An outcome chooses its eligible notes by '{min(lacking)}', "
                     "a column this file lacks."
                 )
         self._source.columns = list(dict.fromkeys(name for names in found for name in names))
@@ -138,9 +137,8 @@ class _Store:
         counts.update(self._patients.against_roster(), unreadable=self._reasons.total())
         if study.has_roster:
             noted = set(with_notes(study).values_list("external_id", flat=True))
-            counts["patients_without_notes"] = len(
-                self._patients.roster - noted - self._patients.rows.keys()
-            )
+            without_notes = self._patients.roster - noted - self._patients.rows.keys()
+            counts["patients_without_notes"] = len(without_notes)
         source.report = arrivals(source)
         counts["duplicated"] = source.report["duplicated"]
         with transaction.atomic():
@@ -150,9 +148,8 @@ class _Store:
             )
             if counts["filled"]:
                 earlier = study.notes.filter(replaced_by=None).exclude(source=source)
-                earlier.filter(external_id__in=source.notes.values("external_id")).update(
-                    replaced_by=source
-                )
+                filled = earlier.filter(external_id__in=source.notes.values("external_id"))
+                filled.update(replaced_by=source)
             summary = publish(source, extract, counts, self._summary())
             recount_notes(study)
         return summary

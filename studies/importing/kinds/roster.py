@@ -7,12 +7,7 @@ from django.db import transaction
 from django.db.models import F
 
 from studies.batches import update_rows
-from studies.importing.cohort import (
-    recount_notes,
-    refuse_lookalike_ids,
-    unused_codes,
-    with_notes,
-)
+from studies.importing.cohort import recount_notes, refuse_lookalike_ids, unused_codes, with_notes
 from studies.importing.extract import Extract
 from studies.importing.fields import squeezed
 from studies.importing.publishing import publish, remarks_on
@@ -35,11 +30,8 @@ def import_roster(source: Import, extract: Extract) -> Work:
     patients = {patient.external_id: patient for patient in study.patients.all()}
     needs_index = study.outcomes.filter(window_start__isnull=False).exists()
     extract.check_mapping()
-    if (
-        needs_index
-        and not study.has_roster
-        and not any("index_date" in p.positions for p in extract.parts)
-    ):
+    gives_index = any("index_date" in part.positions for part in extract.parts)
+    if needs_index and not (study.has_roster or gives_index):
         raise Refusal(
             "There is no column for index_date, which an outcome's window counts from. "
             "Choose its column: on the command line, --map index_date=COLUMN."
@@ -63,9 +55,8 @@ def import_roster(source: Import, extract: Extract) -> Work:
             changes.append(RosterChange(source=source, patient=patient, before=before))
             moved = any(before[name] != after[name] for name in ("index_date", "end_date"))
             patient.revision += moved or not was_listed
-            counts.update(
-                {"updated" if was_listed else "new": 1, "dates_changed": moved and was_listed}
-            )
+            counts["updated" if was_listed else "new"] += 1
+            counts["dates_changed"] += moved and was_listed
 
     for _ in extract.read(apply):
         if not len(rows) % 1000:

@@ -48,13 +48,10 @@ def _patient_columns(tables: list[Table]) -> list[str]:
 
 def join_epic(tables: list[Table], is_known: IsKnown) -> list[Table]:
     """Joins HNO_INFO, and PAT_ENC if need be, to the lines of text. Other tables are left alone."""
-    texts = [
-        t for t in tables if t.has("note_id", "line", "note_text") and not _patient_columns([t])
-    ]
+    texts = [t for t in tables if t.has(*EPIC.recognised_by) and not _patient_columns([t])]
     rest = [table for table in tables if table not in texts]
-    infos = [
-        t for t in rest if t.has("note_id") and t.position(*EPIC.columns["note_date"]) is not None
-    ]
+    dates = EPIC.columns["note_date"]
+    infos = [table for table in rest if table.has("note_id") and any(map(table.has, dates))]
     if not (texts and infos):
         return tables
     rest = [table for table in rest if table not in infos]

@@ -24,6 +24,7 @@ _FORMATS = {
     "text/rtf": 2,
     "application/rtf": 2,
 }
+_STATUSES = ("status", "docStatus", "verificationStatus.coding.code")
 _LONGEST_TYPE = 500
 
 _POINTS_ELSEWHERE = re.compile(r"attach|scanned|see (?:\w+ )?(?:scan|pdf|image)", re.IGNORECASE)
@@ -106,13 +107,8 @@ def _document(attachments: list[Resource], remarks: Counter[str]) -> tuple[str, 
 
 def _document_reference(resource: Resource, remarks: Counter[str]) -> Rows:
     attachments = [content.get("attachment", {}) for content in resource.get("content", [])]
-    day = _at(
-        resource,
-        "date",
-        "content.attachment.creation",
-        "context.period.start",
-        "context.period.end",
-    )
+    period = ("context.period.start", "context.period.end")
+    day = _at(resource, "date", "content.attachment.creation", *period)
     kind = _concept(resource, "type", "category")
     yield [_patient(resource), _at(resource, "id"), day, kind, *_document(attachments, remarks)]
 
@@ -131,16 +127,9 @@ def _diagnostic_report(resource: Resource, remarks: Counter[str]) -> Rows:
 
 def _roster_entry(resource: Resource, remarks: Counter[str]) -> Rows:
     born, died = _at(resource, "birthDate"), _at(resource, "deceasedDateTime")[:10]
-    numbers = (
-        each for each in resource.get("identifier", []) if _at(each, "type.coding.code") == "MR"
-    )
-    yield [
-        _at(resource, "id"),
-        _at(next(numbers, {}), "value"),
-        _at(resource, "gender"),
-        born,
-        died,
-    ]
+    identifiers = resource.get("identifier", [])
+    numbers = (_at(each, "value") for each in identifiers if _at(each, "type.coding.code") == "MR")
+    yield [_at(resource, "id"), next(numbers, ""), _at(resource, "gender"), born, died]
 
 
 def _condition(resource: Resource, remarks: Counter[str]) -> Rows:
@@ -191,11 +180,7 @@ def read_fhir(name: str, objects: Objects, content: str) -> Table:
                 )
             if kind not in readers:
                 continue
-            states = (
-                _at(resource, path)
-                for path in ("status", "docStatus", "verificationStatus.coding.code")
-            )
-            if "entered-in-error" in states:
+            if any(_at(resource, path) == "entered-in-error" for path in _STATUSES):
                 remarks["Entered in error, and left out"] += 1
                 continue
             try:

@@ -4,7 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -42,16 +42,13 @@ def _damage_refused() -> Iterator[None]:
 def read_workbook(file: File, is_known: IsKnown, stack: ExitStack) -> list[Table]:
     stream = file.seekable(stack)
     with _damage_refused():
-        if (
-            sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
-            > limits.MAX_WORKBOOK_BYTES
-        ):
+        archive = zipfile.ZipFile(stream)
+        if sum(part.file_size for part in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
             size = limits.in_words(limits.MAX_WORKBOOK_BYTES)
             raise Refusal(f"Unpacked, the workbook is over {size}, the limit. Save it as CSV.")
-        _refuse_false_formulas(zipfile.ZipFile(stream))
-        book = stack.enter_context(
-            closing(openpyxl.load_workbook(stream, read_only=True, data_only=True))
-        )
+        _refuse_false_formulas(archive)
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        stack.callback(book.close)
     tables = []
     for sheet in book.worksheets:
         name = f"{file.name}, sheet {sheet.title}" if len(book.worksheets) > 1 else file.name
@@ -84,12 +81,10 @@ class _HalfConverted:
         self._as_text: set[str] = set()
 
     def see(self, cell: Any) -> None:
-        if isinstance(cell.value, date):
-            days = self._typed_days
-            days[cell.column_letter] = max(cell.value.day, days.get(cell.column_letter, 0))
-        elif (
-            isinstance(cell.value, str) and len(cell.value) < 25 and len(readings(cell.value)) == 1
-        ):
+        value, days = cell.value, self._typed_days
+        if isinstance(value, date):
+            days[cell.column_letter] = max(value.day, days.get(cell.column_letter, 0))
+        elif isinstance(value, str) and len(value) < 25 and len(readings(value)) == 1:
             self._as_text.add(cell.column_letter)
 
     def refuse(self) -> None:
