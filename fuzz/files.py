@@ -15,6 +15,7 @@ from screening.learning.linear import LinearModel
 from studies.importing.extract import Extract
 from studies.importing.records import Record
 from studies.importing.uploads import start_import
+from studies.jobs import finish
 from studies.models import Study
 from studies.refusal import Refusal
 
@@ -56,7 +57,7 @@ def notes(name: str, data: bytes) -> bool:
 
 def _import(study: Study, content: str, data: bytes) -> None:
     job = start_import(study=study, content=content, path=_saved("table.csv", data), by=None)
-    list(HANDLERS[job.kind](job))
+    finish(HANDLERS[job.kind](job))
 
 
 def imported(content: str, data: bytes) -> bool:
