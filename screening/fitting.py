@@ -14,6 +14,7 @@ from screening.learning.linear import LinearModel
 from screening.learning.transformer import Unusable, sources
 from screening.models import TrainedModel
 from screening.training import check_transformer_is_installed
+from studies.importing.files import unpacking
 from studies.importing.uploads import discard_upload, only_file
 from studies.jobs import Progress, Work, with_step
 from studies.models import Job, Outcome
@@ -32,9 +33,7 @@ def train(job: Job) -> Work:
     try:
         if path and not path.exists():
             raise Refusal("The model's file is no longer there. Give it again.")
-        if path and path.is_file() and not zipfile.is_zipfile(path):
-            raise Refusal(sources.NOT_A_MODEL)
-        if path and path.is_file() and "weights.npy" in zipfile.ZipFile(path).namelist():
+        if path and path.is_file() and _is_linear(path):
             model, report, patients = _loaded_linear(outcome, path)
         elif path or options.get("scorer") == Outcome.Scorer.TRANSFORMER:
             check_transformer_is_installed()
@@ -50,6 +49,12 @@ def train(job: Job) -> Work:
         discard_upload(Path(options["path"]))
     done = f"'{outcome.name}' now uses this scorer. Screen the notes next."
     return "\n".join([*_in_words(report), done])
+
+
+def _is_linear(file: Path) -> bool:
+    """Both kinds of scorer are saved as a ZIP, so any other file is refused."""
+    with unpacking(sources.NOT_A_MODEL), zipfile.ZipFile(file) as archive:
+        return "weights.npy" in archive.namelist()
 
 
 def _loaded_linear(outcome: Outcome, path: Path) -> Made:

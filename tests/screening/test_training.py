@@ -130,6 +130,20 @@ def test_a_file_that_would_run_code_is_not_loaded(trial, tmp_path):
             train(trial, model=tmp_path / "scorer")
 
 
+def test_a_saved_scorer_with_a_damaged_list_of_files_is_refused(trial, tmp_path):
+    np.savez(archive := io.BytesIO(), weights=np.zeros(1))
+    (tmp_path / "scorer").write_bytes(archive.getvalue().replace(b"PK\x01\x02", b"PK\0\0"))
+    with pytest.raises(Refusal, match="nor a model's folder"):
+        train(trial, model=tmp_path / "scorer")
+
+
+def test_a_saved_scorer_with_a_damaged_file_name_is_refused(trial, tmp_path):
+    np.savez(archive := io.BytesIO(), é=np.zeros(1))
+    (tmp_path / "scorer").write_bytes(archive.getvalue().replace("é".encode(), b"\xff\xff"))
+    with pytest.raises(Refusal, match="nor a model's folder"):
+        train(trial, model=tmp_path / "scorer")
+
+
 def test_a_scorer_that_is_saved_and_brought_back_still_knows_its_patients(tmp_path):
     trial, _ = trained(labelled_notes())
     train(trial, model=saved(trial, tmp_path))
