@@ -1,8 +1,10 @@
+from array import array
+
 import pytest
 
 from screening.models import NoteScores
 from studies.importing.dates import readings
-from studies.models import Code, Import, Label, Note, NoteText, Outcome, Patient, Study
+from studies.models import Code, FeatureRow, Import, Label, Note, NoteText, Outcome, Patient, Study
 from studies.refusal import Refusal
 from tests.cast import as_csv, day
 
@@ -11,6 +13,24 @@ HEADER = ["patient_id", "note_id", "note_date", "text"]
 
 def stored(trial, *names):
     return [tuple(row[name] for name in names) for row in trial.export("notes")]
+
+
+def test_more_features_than_one_table_holds_come_as_several(trial):
+    def table(first, last):
+        return [["patient_id", *(f"f{n}" for n in range(first, last))], ["p", *range(first, last)]]
+
+    with pytest.raises(Refusal, match="over 2,000 columns"):
+        trial.load("features", table(0, 2000))
+    with pytest.raises(Refusal, match="at least one column of counts"):
+        trial.load("features", [["patient_id", "label"], ["p", 1]])
+    assert "1,999 features" in trial.load("features", table(0, 1999))
+    assert "1,001 features" in trial.load("features", table(1999, 3000))
+
+
+def test_a_blank_count_is_taken_as_0_and_counted(trial):
+    summary = trial.load("features", [["patient_id", "a", "b", "c"], ["p", "NA", 0, "1,5"]])
+    assert "Blank counts, taken as 0: 1." in summary
+    assert list(array("f", bytes(FeatureRow.objects.get().packed))) == [0, 0, 1.5]
 
 
 def test_ids_are_text(trial):

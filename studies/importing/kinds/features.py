@@ -20,7 +20,7 @@ from studies.models import FeatureRow, Import
 from studies.refusal import Refusal
 from studies.wording import count
 
-MOST_FEATURES, LARGEST = 5000, 1e12
+LARGEST = 1e12
 # A model that learned from the answer would look perfect.
 _ANSWERS = {squeezed(n) for f in FIELDS["labels"][:3] for n in (f.name, *f.aliases)}
 _LIKE_AN_ANSWER = re.compile(r"(is_?)?(case|event|outcome|target|truth|y)|(.*_)?(label|gold)(_.*)?")
@@ -46,8 +46,8 @@ def import_features(source: Import, extract: Extract) -> Work:
         or _ROW_NUMBER.fullmatch(name)
     ]
     names = source.columns = [name for name in offered if name not in left_out]
-    if not 0 < len(names) <= MOST_FEATURES:
-        raise Refusal(f"Beside the patient's id, give 1 to {MOST_FEATURES:,} columns of counts.")
+    if not names:
+        raise Refusal("Beside the patient's id, give at least one column of counts.")
     rows: dict[str, int] = {}
     marks = Marks()
 
