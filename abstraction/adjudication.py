@@ -55,6 +55,7 @@ def adjudicate(
 ) -> None:
     """`verdict` is the latest that the person saw."""
     (chart,) = lock_charts(protocol, [verdict.item_id])
+    protocol.outcome.study.check_unlocked()
     item = open_to_decision(protocol).filter(chart=chart, verdict=verdict).first()
     if item is None:
         if Verdict.objects.filter(replaces=verdict, user=by, answer=answer).exists():

@@ -14,7 +14,7 @@ from abstraction.models import Assignment, Chart, Protocol
 from abstraction.second_reads import abstractors, waive_second_reads
 from studies import audit
 from studies.locks import locked
-from studies.models import Job, Outcome, User
+from studies.models import Job, Outcome, Study, User
 from studies.prepared import prepared
 
 HELD, RELEASED = Assignment.State.HELD, Assignment.State.RELEASED
@@ -110,6 +110,12 @@ def _release(leases: Iterable[Assignment], *, seen_before: datetime) -> None:
             still_idle = Assignment.objects.filter(pk=lease.pk, state=HELD, seen_at__lt=seen_before)
             if still_idle.update(state=RELEASED):
                 refresh(chart)
+
+
+def release_every_lease(study: Study) -> None:
+    """Call with the study's charts locked. An answer may still come late, as after any lease."""
+    held = Assignment.objects.filter(outcome__study=study, state=HELD)
+    _release(held, seen_before=timezone.now() + timedelta(days=1))
 
 
 def keep_alive(*, outcome: Outcome, by: User) -> None:

@@ -76,6 +76,7 @@ def reviews_of(sample: Sample, members: Sequence[SampledPatient] | None = None) 
 def label_patient(*, lease: ChartLease, category: str, onset: str) -> None:
     """Only a case has an onset date. Repeating a label stores nothing."""
     outcome = locked(Outcome.objects.filter(pk=lease.outcome_id)).get()
+    outcome.study.check_unlocked()
     phenotype, day = Phenotype(**outcome.phenotype), None
     if not ChartLease.objects.filter(pk=lease.pk).update(seen_at=timezone.now()):
         raise Refusal("Not saved: this chart is no longer yours to read.")

@@ -51,5 +51,6 @@ def waive_second_reads(*, protocol: Protocol, by: User, own_only: bool = False) 
                 waived += 1
     if waived:
         outcome = protocol.outcome
+        outcome.study.check_unlocked()
         audit.log(outcome.study, "second_reads.waived", by=by, outcome=outcome.key, passages=waived)
     return waived

@@ -43,7 +43,7 @@ def record_verdict(
     row = Assignment.objects.filter(pk=assignment.pk)
     answered = Assignment.State.ANSWERED
     if row.filter(state=HELD).update(state=answered) or (
-        _is_still_free(assignment) and row.filter(state=RELEASED).update(state=answered)
+        _may_answer_late(assignment, protocol) and row.filter(state=RELEASED).update(state=answered)
     ):
         held_for = max(0.0, (timezone.now() - assignment.issued_at).total_seconds())
         ledger = Ledger(chart, item_id)
@@ -67,8 +67,11 @@ def record_verdict(
     return stored, take_turn(protocol, user)
 
 
-def _is_still_free(assignment: Assignment) -> bool:
+def _may_answer_late(assignment: Assignment, protocol: Protocol) -> bool:
+    protocol.outcome.study.check_unlocked()
     item = assignment.item
+    if item.chart.patient.erased:  # a comment might quote their note
+        return False
     same = (
         Q(item__chart=item.chart_id, item__copy_key=item.copy_key)
         if item.copy_key
@@ -101,6 +104,7 @@ def undo_verdict(*, assignment: Assignment, protocol: Protocol) -> Turn:
     lock_user(user)
     lease = leases_in(protocol.outcome).filter(user=user)
     charts = lock_charts(protocol, [item_id, *lease.values_list("item", flat=True)])
+    protocol.outcome.study.check_unlocked()
     if not correctable(protocol, user).filter(assignment=assignment).exists():
         undone = Verdict.objects.filter(replaces__assignment=assignment, kind=Verdict.Kind.UNDO)
         if undone.exists():

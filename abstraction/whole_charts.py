@@ -79,7 +79,7 @@ def sign_off(
 
     `corrects` says whether the person knew that they had signed the note before.
     """
-    locked(Outcome.objects.filter(pk=lease.outcome_id)).get()
+    locked(Outcome.objects.filter(pk=lease.outcome_id)).get().study.check_unlocked()
     is_held = ChartLease.objects.filter(pk=lease.pk).update(seen_at=timezone.now())
     if not is_held or not any(
         n.id == note_id and may_sign(lease, n) for n in chart_of(lease).notes

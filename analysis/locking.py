@@ -4,6 +4,7 @@ import hashlib
 
 from django.db import transaction
 
+from abstraction.leases import release_every_lease
 from abstraction.models import Chart
 from analysis.exports import phenotypes, results
 from studies import audit
@@ -13,7 +14,10 @@ from studies.refusal import Refusal
 
 
 def fingerprint(study: Study) -> str:
-    """Of the rows of the tables `outcomes`, `phenotypes` and `matches`."""
+    """Of the rows of the tables `outcomes`, `phenotypes` and `matches`.
+
+    Locked studies store it, so a column that those tables gain must be left out here.
+    """
     digest, outcomes = hashlib.sha256(), list(study.outcomes.all())
     for table in (results.outcomes, phenotypes.phenotypes, phenotypes.matches):
         for row in table(study, outcomes).rows:
@@ -24,10 +28,13 @@ def fingerprint(study: Study) -> str:
 @transaction.atomic
 def lock_study(*, study: Study, by: User | None) -> None:
     locked(Study.objects.filter(pk=study.pk)).get().check_unlocked()
-    if study.jobs.filter(state__in=Job.ACTIVE).exists():
+    if study.jobs.filter(state__in=Job.ACTIVE).exclude(kind=Job.Kind.COUNT).exists():
         raise Refusal("A job is running. Wait for it, or cancel it, and try again.")
-    # A verdict that is being saved ends first.
+    # A reading or a verdict that is being saved ends first. One that comes next finds its lease
+    # gone, and then the lock.
+    list(locked(study.outcomes.all()))
     list(locked(Chart.objects.filter(outcome__study=study).order_by("id")).values_list("id"))
+    release_every_lease(study)
     study.locked_as = fingerprint(study)
     study.save(update_fields=["locked_as"])
     audit.log(study, "study.locked", by=by, fingerprint=study.locked_as)

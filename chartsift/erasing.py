@@ -1,11 +1,17 @@
 """Erasing a patient who withdrew, or a whole study. Verdicts and the audit log stay."""
 
+import re
+import sqlite3
+import time
+from collections.abc import Generator
+from contextlib import closing
+
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import CharField, F, QuerySet, Value
+from django.db.models import CharField, F, Q, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 
-from abstraction.models import Comment, Details
+from abstraction.models import ChartLease, Comment, Details
 from chartsift.home import BEFORE_UPGRADE
 from screening.models import KnownScores, ModelPart, Shortcuts, TrainedModel
 from studies import audit
@@ -17,6 +23,7 @@ from studies.jobs import Progress, Work, start_job
 from studies.models import (
     Code,
     FeatureRow,
+    Import,
     Job,
     Label,
     Note,
@@ -29,7 +36,19 @@ from studies.models import (
 from studies.refusal import Refusal
 
 _ERASED = Concat(Value("erased-"), Cast("id", CharField()))
-_HOLDING_TEXT = (NoteText, Note, Patient, Comment, Details, RosterChange, Code, ModelPart)
+_NO_NAME = "(name erased)"
+_HOLDING_TEXT = (
+    NoteText,
+    Note,
+    Patient,
+    Comment,
+    Details,
+    RosterChange,
+    Code,
+    ModelPart,
+    Job,
+    Import,
+)
 
 
 def start_erasing(*, study: Study, patient_id: str | None, by: User | None) -> Job:
@@ -38,13 +57,40 @@ def start_erasing(*, study: Study, patient_id: str | None, by: User | None) -> J
     if patient_id is not None:
         found = study.patients.filter(external_id=patient_id.strip()).values_list("id", flat=True)
         if (patient := found.first()) is None:
-            raise Refusal("The study has no patient with this id.")
+            raise Refusal(f"The study has no patient with this id.{_unfinished(study)}")
     return start_job(study=study, kind=Job.Kind.ERASE, by=by, patient=patient)
+
+
+def _unfinished(study: Study) -> str:
+    """An erasure that failed late has taken the patient's id already."""
+    last = study.jobs.filter(kind=Job.Kind.ERASE).order_by("id").last()
+    if last and last.state == Job.State.FAILED and (one := last.options["patient"]):
+        return f" The last erasure failed. To finish it, erase the patient erased-{one}."
+    return ""
+
+
+def _patients_of(job: Job) -> QuerySet[Patient]:
+    one = job.options["patient"]
+    return job.study.patients.filter(**{"id": one} if one else {})
+
+
+@transaction.atomic
+def take_out_of_the_cohort(job: Job) -> None:
+    """Comes first, so that the queue can let go of their passages before the text is erased."""
+    study, one = job.study, job.options["patient"]
+    patients = _patients_of(job).filter(erased=False)
+    unused = Q(words=0) | Q(patient__enrolled=False)
+    Note.objects.filter(unused, patient__in=patients).update(length=0)
+    ChartLease.objects.filter(patient__in=patients).delete()
+    if patients.update(erased=True, enrolled=False, revision=F("revision") + 1) or not one:
+        audit.log(study, "patient.erased" if one else "study.erased", by=job.by, patient=one)
+    recount_notes(study)
 
 
 def erase(job: Job) -> Work:
     study, one = job.study, job.options["patient"]
-    ids = [one] if one else list(study.patients.values_list("id", flat=True))
+    _forget_file_names(study, _patients_of(job).get().external_id if one else None)
+    ids = list(_patients_of(job).values_list("id", flat=True))
     for n, batch in enumerate(batched(ids, max_rows=50)):
         yield Progress("Erasing", 50 * n / len(ids))
         _erase(Patient.objects.filter(id__in=batch))
@@ -55,17 +101,15 @@ def erase(job: Job) -> Work:
     models = TrainedModel.objects.filter(outcome__study=study)
     with transaction.atomic():
         KnownScores.objects.filter(study=study).delete()
-        recount_notes(study)
         if not one:
             models.delete()
             Shortcuts.objects.filter(run__outcome__study=study).delete()
             study.memberships.exclude(role="admin").update(active=False)
-        audit.log(study, "patient.erased" if one else "study.erased", by=job.by, patient=one)
     yield Progress("Clearing the freed space", 0)
     for folder in settings.UPLOADS.glob(f"{study.pk}-*"):
         discard_upload(folder)
     (settings.HOME / BEFORE_UPGRADE).unlink(missing_ok=True)
-    _clear_freed_space()
+    yield from _clear_freed_space()
     said = (
         f"The {'patient' if one else 'study'} is erased. Backups and exports still hold the data."
     )
@@ -83,19 +127,32 @@ def _erase(patients: QuerySet[Patient]) -> None:
         remarks._default_manager.filter(verdict__item__chart__patient__in=patients).delete()
     for model in (Code, FeatureRow, Label, RosterChange):
         model._default_manager.filter(patient__in=patients).delete()
-    gone = {"arm": "", "index_date": None, "end_date": None, "enrolled": False}
-    patients.update(**blank, **gone, revision=F("revision") + 1)
+    patients.update(**blank, arm="", index_date=None, end_date=None)
 
 
-def _clear_freed_space() -> None:
+@transaction.atomic
+def _forget_file_names(study: Study, patient_id: str | None) -> None:
+    """Those that hold the id, or with no id all of them."""
+    named = re.compile(rf"(?<![^\W_]){re.escape(patient_id)}(?![^\W_])" if patient_id else "", re.I)
+    for job in study.jobs.filter(kind=Job.Kind.IMPORT).exclude(state__in=Job.ACTIVE):
+        # A message may name a file within an archive.
+        if named.search(f"{job.options['name']} {job.options['path']} {job.message}"):
+            job.options |= {"name": _NO_NAME, "path": "", "retry_at": ""}
+            job.message = job.message if job.state == Job.State.DONE else ""
+            job.save(update_fields=["options", "message"])
+            study.imports.filter(job=job).update(file_name=_NO_NAME)
+
+
+def _clear_freed_space() -> Generator[Progress, None, None]:
     """A database leaves what it has overwritten in its files until it writes them anew."""
     with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            cursor.execute("VACUUM")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            if cursor.fetchone()[0]:
-                raise Refusal(
-                    "A long export or backup still reads the erased data. Try again after it."
-                )
-        else:
-            cursor.execute(f"VACUUM FULL {', '.join(m._meta.db_table for m in _HOLDING_TEXT)}")
+        if connection.vendor == "postgresql":  # whose statistics hold sample values, too
+            tables = ", ".join(model._meta.db_table for model in _HOLDING_TEXT)
+            cursor.execute(f"VACUUM (FULL, ANALYZE) {tables}")
+            return
+        cursor.execute("VACUUM")
+    # On a connection that does not wait, since a waiting checkpoint holds up every writer.
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0.1)) as database:
+        while database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            yield Progress("Waiting for an export or a backup that still reads the erased data", 0)
+            time.sleep(1)

@@ -9,7 +9,7 @@ from abstraction.models import Protocol
 from abstraction.preview import page_of_counts, preview
 from abstraction.protocols import differences, draft_protocol, fingerprint, freeze
 from abstraction.withdrawal import withdraw
-from chartsift.erasing import erase
+from chartsift.erasing import erase, take_out_of_the_cohort
 from screening.imported import discard_empty_runs, import_scores
 from screening.models import Shortcuts
 from screening.runs import finished_run, run_to_continue, unscreened
@@ -154,9 +154,9 @@ def _count(job: Job) -> Work:
 
 def _erase(job: Job) -> Work:
     yield from _finish_opening(job.study)
-    message = yield from erase(job)
+    take_out_of_the_cohort(job)
     yield from _finish_opening(job.study)  # takes their passages out of the queue
-    return message
+    return (yield from erase(job))
 
 
 def _open(job: Job) -> Work:

@@ -24,6 +24,11 @@ def log_view(study: Study, where: str, notes: Iterable[int], *, by: User) -> Non
 
 
 def entries_of(study: Study) -> QuerySet[AuditEntry]:
-    """With what its members, past and present, did outside any study, such as signing in."""
-    outside = Q(study=None, user__in=study.memberships.values("user"))
+    """With what concerns the whole installation, or its own people, such as their signing in."""
+    members = Q(id__in=study.memberships.values("user"))  # past and present
+    people = dict(User.objects.filter(members | Q(is_superuser=True)).values_list("id", "username"))
+    about_them = Q(details__member__in=list(people.values())) | ~Q(details__has_key="member")
+    by_them = Q(user__in=study.memberships.values("user"))
+    by_the_installation = Q(user=None) | Q(user__in=people)
+    outside = Q(study=None) & (by_them | (by_the_installation & about_them))
     return AuditEntry.objects.filter(Q(study=study) | outside)

@@ -74,6 +74,8 @@ def start_job(*, study: Study, kind: str, by: User | None, **options: Any) -> Jo
 @transaction.atomic
 def cancel_job(*, job: Job, by: User | None) -> None:
     """The work stops at its next yield."""
+    if not job.can_cancel:
+        raise Refusal("An erasure cannot be stopped. If it is cut off, a worker carries it on.")
     if Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE).update(state=Job.State.CANCELLED):
         audit.log(job.study, "job.cancelled", by=by, job=job.pk, kind=job.kind)
 

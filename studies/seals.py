@@ -37,10 +37,9 @@ def seal_new_entries() -> None:
     with suppress(Busy), exclusive("seals", wait=False):
         last = Seal.objects.order_by("position").values_list("position", "digest", "entry").last()
         position, digest, latest = last or (0, "", 0)
+        position = max(position, _head())  # if the end was cut off, a gap goes on showing it
         waiting = AuditEntry.objects.filter(id__gt=latest - _LOOK_BACK, seal=None).order_by("id")
         while entries := list(waiting.values_list(*_FIELDS)[:MAX_ROWS]):
-            if position < _head():
-                return  # sealing on would cover up the cut
             rows = []
             for entry in entries:
                 position, digest = position + 1, _digest(digest, entry)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
+from django.db.models import F
 from django.dispatch import Signal
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
@@ -23,9 +24,9 @@ member_removed = Signal()
 
 class _PasswordLinks(PasswordResetTokenGenerator):
     def _make_hash_value(self, user: Any, timestamp: int) -> str:
-        """Joining another study ends a link: its maker may have no right to that study."""
+        """A newer link ends it. So does joining a study, to which its maker may have no right."""
         studies = sorted(user.memberships.filter(active=True).values_list("study_id", flat=True))
-        return f"{super()._make_hash_value(user, timestamp)}{studies}"
+        return f"{super()._make_hash_value(user, timestamp)}{studies}{user.password_links}"
 
 
 password_links = _PasswordLinks()
@@ -82,6 +83,8 @@ def unblind(*, study: Study, what: str, reason: str, by: User | None) -> None:
 def password_link(*, study: Study | None, user: User, by: User | None) -> str:
     """The path of a page where the user chooses a password. It works once."""
     audit.log(study, "password_link.made", by=by, member=user.username)
+    User.objects.filter(pk=user.pk).update(password_links=F("password_links") + 1)
+    user.refresh_from_db(fields=["password_links"])
     uid = urlsafe_base64_encode(str(user.pk).encode())
     return reverse("set-password", args=[uid, password_links.make_token(user)])
 

@@ -25,18 +25,23 @@ def unused_codes(study: Study) -> Iterator[str]:
 
 def with_notes(study: Study) -> QuerySet[Patient]:
     notes = Note.objects.filter(patient=OuterRef("pk"), source__published=True)
-    return study.patients.filter(Exists(notes))
+    return study.patients.filter(Exists(notes), erased=False)
 
 
 def with_data(study: Study) -> QuerySet[Patient]:
     """The cohort of a study that has no roster."""
     counts = FeatureRow.objects.filter(patient=OuterRef("pk"), source__published=True)
-    return with_notes(study) | study.patients.filter(Exists(counts))
+    return with_notes(study) | study.patients.filter(Exists(counts), erased=False)
 
 
 def recount_notes(study: Study) -> None:
     """Call whenever notes come, go or change their use."""
-    found = study.notes.in_use().aggregate(n=Count("id"), last=Max("date", filter=Q(words__gt=0)))
+    enrolled = Q(patient__enrolled=True)
+    # Erasing a note leaves the other patients' notes as complete as they were.
+    dating = (enrolled & Q(words__gt=0)) | Q(patient__erased=True, length__gt=0)
+    found = study.notes.published().aggregate(
+        n=Count("id", filter=enrolled), last=Max("date", filter=dating)
+    )
     study.notes_in_use, study.latest_note_date = found["n"], found["last"]
     study.save(update_fields=["notes_in_use", "latest_note_date"])
 

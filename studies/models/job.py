@@ -52,6 +52,11 @@ class Job(models.Model):
         return self.state in self.ACTIVE
 
     @property
+    def can_cancel(self) -> bool:
+        # Half an erasure would leave text of a patient who can no longer be named.
+        return self.kind != self.Kind.ERASE
+
+    @property
     def can_resume(self) -> bool:
         # An import that stops leaves nothing behind to carry on from.
         stopped = self.state in (self.State.CANCELLED, self.State.FAILED)

@@ -26,6 +26,7 @@ class Note(models.Model):
     columns = models.JSONField(default=dict)
     # Of the patient, date and text: tells a repeated note from a changed one.
     digest = models.CharField(max_length=32)
+    # An erased note keeps its length if, and only if, it was in use and had words.
     length = models.PositiveIntegerField()
     words = models.PositiveIntegerField()
     # Why some or all of the text is missing, if so.

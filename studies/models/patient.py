@@ -11,6 +11,8 @@ class Patient(models.Model):
     # False for someone who has notes but is not on the roster. Their notes are kept unused, so
     # that a later roster does not turn them into a patient with no notes.
     enrolled = models.BooleanField(default=False)
+    # They withdrew, and nothing enrols them again.
+    erased = models.BooleanField(default=False)
     index_date = models.DateField(null=True)
     end_date = models.DateField(null=True)
     arm = models.TextField(blank=True)

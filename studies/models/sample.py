@@ -19,7 +19,7 @@ class Sample(models.Model):
         LABELS = "labels"
         CONFIRMATION = "confirmation"
 
-    # In these a reviewer gives the patient a category. In the others, a reader marks passages.
+    # In these an abstractor gives the patient a category. In the others, they mark passages.
     OF_PATIENTS = ("labels", "confirmation")
     OF_PASSAGES = ("training", "validation", "audit")
 
@@ -75,7 +75,7 @@ class Reading(AppendOnly):
 
 
 class PatientVerdict(AppendOnly):
-    """A reviewer's category for a whole patient. Their later one takes its place."""
+    """An abstractor's category for a whole patient. Their later one takes its place."""
 
     outcome = models.ForeignKey(Outcome, models.PROTECT, related_name="patient_verdicts")
     patient = models.ForeignKey(Patient, models.PROTECT, related_name="+")

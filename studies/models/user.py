@@ -5,6 +5,9 @@ from django.db import models
 class User(AbstractUser):
     """A person. `is_superuser` marks an admin of the installation, and so of every study."""
 
+    # Only the latest works.
+    password_links = models.PositiveIntegerField(default=0)
+
 
 class Token(models.Model):
     """An API token. Only its hash is kept."""

@@ -37,7 +37,8 @@ def panel(request: HttpRequest, access: Access) -> HttpResponse:
 @study_page(Action.SCREEN)
 @require_POST
 def cancel(request: HttpRequest, access: Access, job_id: int) -> HttpResponse:
-    cancel_and_discard(job=get_object_or_404(access.jobs, pk=job_id), by=access.user)
+    with refusals_shown(request):
+        cancel_and_discard(job=get_object_or_404(access.jobs, pk=job_id), by=access.user)
     return redirect("study", access.study.slug)
 
 

@@ -1,14 +1,26 @@
 import sqlite3
+from contextlib import closing
+from uuid import UUID
 
 import pytest
 from django.conf import settings
 from django.db import connection
+from django.db.models import F
+from django.test import Client
 
-from analysis.locking import lock_study, unlock_study
+from abstraction.models import Assignment
+from abstraction.verdicts import record_verdict, undo_verdict
+from abstraction.withdrawal import start_withdrawal
+from analysis.locking import fingerprint, lock_study, unlock_study
 from analysis.report import write_report
 from chartsift.erasing import start_erasing
+from studies import audit
 from studies.editing import save_study
+from studies.jobs import cancel_job
+from studies.models import Note, Patient, User
+from studies.query_plans import after_writing
 from studies.refusal import Refusal
+from studies.team import password_link
 from tests.cast import Trial, day
 from tests.installation import STUDY
 
@@ -41,14 +53,70 @@ def test_a_locked_study_cannot_change_and_its_exports_carry_the_fingerprint(tria
         trial.export("outcomes")
 
 
+def test_what_was_let_in_just_before_the_lock_is_refused_and_counts_after_unlocking(trial):
+    ann = trial.start(*[(p, 1, "hospice") for p in "pqr"]).member("ann")
+    first = ann.take()
+    held = ann.answer(ann.answer(first, "no")["assignment"], "unsure")["assignment"]
+    stale, protocol = Assignment.objects.in_bulk(), trial.protocol
+    lock_study(study=trial.study, by=None)
+    for act in (
+        lambda: record_verdict(assignment=stale[UUID(held["id"])], protocol=protocol, answer="yes"),
+        lambda: undo_verdict(assignment=stale[UUID(first["id"])], protocol=protocol),
+        lambda: trial.resolve("yes"),
+    ):
+        with pytest.raises(Refusal, match="is locked"):
+            act()
+    unlock_study(study=trial.study, reason="More to read", by=None)
+    assert ann.answer(held, "yes")["stored"]
+
+
+def test_the_fingerprint_of_the_same_results_is_the_same_in_every_release(trial):
+    trial.start(("p", 1, "hospice yes"), ("q", 1, "knee")).member("ann").read_all()
+    trial.study.patients.update(code=F("external_id"))
+    trial.find_a_cohort()
+    assert fingerprint(trial.study) == "b0e3384f969987ab779e22f1"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_erased_patient_stays_out_and_changes_no_other_row():
+    trial = Trial(study={"data_through": None})
+    trial.start(("gone", 1, "hospice"), ("gone", 40, "the latest note"), ("kept", 2, "knee"))
+    ann, before = trial.member("ann"), trial.row("kept")
+    held = ann.take()
+    job = start_erasing(study=trial.study, patient_id="gone", by=None)
+    with pytest.raises(Refusal, match="cannot be stopped"):
+        cancel_job(job=job, by=None)
+    trial.finish(job)
+    assert not ann.answer(held, "yes", comment="It quotes the note")["stored"]
+    trial.notes(("kept", 3, "hip"))
+    assert (before["status"], trial.export("outcomes")) == ("no_event", [before])
+    roster = trial.study.imports.get(kind="roster")
+    trial.finish(start_withdrawal(source=roster, by=None))
+    trial.load("features", [["patient_id", "visits"], ["kept", 2]])
+    assert [row["patient_id"] for row in trial.export("outcomes")] == ["kept"]
+
+
+def test_an_erasure_waits_for_a_reader_of_the_old_data_and_holds_nobody_up(installation):
+    installation.run("study", "apply", installation.write("study.toml", STUDY))
+    installation.load("notes", [["patient_id", "note_date", "text"], ["GONE-1", day(1), "Hi."]])
+    path = installation.folder / "home/chartsift.sqlite3"
+    with closing(sqlite3.connect(path, isolation_level=None)) as backup:
+        backup.execute("BEGIN").execute("SELECT * FROM studies_patient")
+        erasing = installation.start("erase", "trial", "--patient", "GONE-1", "--yes")
+        installation.printed("(Waiting) for an export")
+        installation.run("user", "add", "ann", "--study", "trial", "--role", "admin")
+    assert erasing.wait(60) == 0
+    assert not any(b"GONE" in each.read_bytes() for each in path.parent.glob("*.sqlite3*"))
+
+
 def everything_stored():
     if connection.vendor == "sqlite":
-        inputs = set(settings.SCRATCH.glob("tmp*/file.csv"))  # the test's own files
+        inputs = set(settings.SCRATCH.glob("tmp*/*.csv"))  # the test's own files
         files = set(settings.HOME.rglob("*")) - inputs
         return {str(each): each.read_bytes() for each in files if each.is_file()}
     with connection.cursor() as cursor:
         rows = []
-        for table in connection.introspection.table_names():
+        for table in [*connection.introspection.table_names(), "pg_stats"]:
             cursor.execute(f'SELECT t::text FROM "{table}" t')
             rows += cursor.fetchall()
     return {"tables": str(rows).encode()}
@@ -71,11 +139,13 @@ def test_what_is_erased_is_in_no_table_and_no_file():
     trial.load(
         "codes",
         [["patient_id", "code_date", "system", "code"], ["GONE-1", day(1), "x", "GONE-code"]],
+        name="GONE-1_codes.csv",
     )
     trial.open()
     ann = trial.member("ann")
     while held := ann.take():
         ann.answer(held, "yes", comment=held["note_type"], fields={"words": held["text"][:40]})
+    after_writing(10**6, Patient, Note)
     assert holding(b"GONE")
     trial.finish(start_erasing(study=trial.study, patient_id="GONE-1", by=None))
     assert not holding(b"GONE")
@@ -128,3 +198,20 @@ def test_an_altered_or_removed_entry_is_detected(installation, statements, messa
     installation.run("study", "apply", installation.write("study.toml", STUDY))
     sqlite3.connect(installation.folder / "home/chartsift.sqlite3").executescript(statements)
     assert message in installation.run("verify", ok=False)
+    installation.run("lock", "trial")
+    database = sqlite3.connect(installation.folder / "home/chartsift.sqlite3")
+    database.executescript("UPDATE studies_auditentry SET action = 'x' WHERE id = 3")
+    faults = installation.run("verify", ok=False).splitlines()[1:]
+    assert faults and ("Entry 3" in faults[-1] or "entry 3" in faults[-1])
+    assert database.execute("SELECT 1 FROM studies_seal WHERE entry_id = 3").fetchone()
+
+
+def test_the_log_holds_acts_on_the_installation_and_none_on_strangers(trial):
+    ann, stranger = trial.member("ann").user, Trial("other").member("stranger").user
+    links = [password_link(study=None, user=user, by=None) for user in (ann, ann, stranger)]
+    audit.log(None, "backup.made", by=None)
+    audit.log(None, "signed_in", by=User.objects.create_superuser("root"))
+    log = str(trial.export("audit"))
+    assert (log.count("password_link.made"), "stranger" in log) == (2, False)
+    assert "backup.made" in log and "root" in log
+    assert [Client().get(link).status_code for link in links] == [200, 302, 302]  # 302 lets in
