@@ -12,8 +12,9 @@ from chartsift.api.base import View
 from chartsift.api.jobs import STARTS_A_JOB, accepted
 from studies.importing import uploads
 from studies.importing.dates import ORDERS
-from studies.importing.mapping import check_fields, parse_choices
+from studies.importing.mapping import parse_choices
 from studies.models import Import, Job
+from studies.refusal import Refusal
 from studies.views.bodies import checked
 
 
@@ -51,17 +52,21 @@ class Imports(View):
         access = self.access()
         study, body = access.study, checked(UploadSerializer, request.data)
         columns = parse_choices(body["map"])
-        check_fields(body["content"], columns)
-        job = uploads.start_import(
-            study=study,
-            content=body["content"],
-            outcome=uploads.outcome_for(study, body["content"], body["outcome"]),
-            path=uploads.upload_folder(study, uploads.keep_upload(study, body["file"])),
-            by=access.user,
-            columns=columns,
-            date_order=body["date_order"],
-            dry_run=body["dry_run"],
-        )
+        folder = uploads.upload_folder(study, uploads.keep_upload(study, body["file"]))
+        try:
+            job = uploads.start_import(
+                study=study,
+                content=body["content"],
+                outcome=body["outcome"],
+                path=folder,
+                by=access.user,
+                columns=columns,
+                date_order=body["date_order"],
+                dry_run=body["dry_run"],
+            )
+        except Refusal:
+            uploads.discard_upload(folder)
+            raise
         return accepted(job)
 
 

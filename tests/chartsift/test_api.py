@@ -41,6 +41,17 @@ def upload(admin, text, **options):
     return admin.api.post(BASE + "imports/", {"content": "notes", "file": files, **options})
 
 
+@pytest.mark.parametrize(
+    ("options", "locked_as"),
+    [({"content": "labels", "outcome": "other"}, ""), ({"map": ["what=Who"]}, ""), ({}, "abc")],
+)
+def test_a_refused_upload_is_not_kept(admin, settings, tmp_path, options, locked_as):
+    settings.UPLOADS = tmp_path
+    Study.objects.filter(slug="new").update(locked_as=locked_as)
+    assert upload(admin, "patient_id,label\np,1\n", **options).status_code == 409
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_study_runs_through_the_api(admin):
     notes = f"Who,note_date,text\np,{day(1)},hospice\n"
     assert "no column for patient_id" in finished(admin, upload(admin, notes).json())["message"]
