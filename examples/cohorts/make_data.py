@@ -13,6 +13,7 @@ ROUTINE = [
     "Ankle sprain.",
     "Cough for two days. Lungs clear.",
 ]
+SUSPECTED = ["4373", "74781", "430", "431"]
 
 
 def chart(rng: random.Random, first: date) -> tuple[list, list, date | None, bool | None]:
@@ -35,7 +36,7 @@ def chart(rng: random.Random, first: date) -> tuple[list, list, date | None, boo
         notes += [(first, EPISODE), (later(20), EPISODE)]
     elif lot < 0.4:
         is_real = rng.random() < 0.45
-        codes += [(later(), "ICD-9-CM", rng.choice(["4373", "430"])) for _ in range(1 + is_real)]
+        codes += [(later(), "ICD-9-CM", rng.choice(SUSPECTED)) for _ in range(1 + is_real)]
         notes.append((later(), "Referred for a cerebral aneurysm."))
         findings = {"A saccular aneurysm of the brain.": 0.8, "Clipping went well.": 0.5}
         for text, chance in findings.items():
@@ -44,7 +45,7 @@ def chart(rng: random.Random, first: date) -> tuple[list, list, date | None, boo
         if rng.random() < (0.1 if is_real else 0.6):
             notes.append((later(), "It is an infundibulum. No cerebral aneurysm."))
     elif lot < 0.43:
-        codes.append((later(), "ICD-9-PCS", "43.11"))
+        codes.append((later(), "ICD-9-PCS", "43.11"))  # starts like 431, but is a procedure
     elif lot > 0.9:
         notes, codes = [], [(later(), "ICD-9-CM", "401.9")]
     return notes, codes, onset, is_real
