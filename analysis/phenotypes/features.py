@@ -16,7 +16,7 @@ from screening.criteria.evaluating import Evidence
 from screening.phenotype import FIRST_VISIT, LAST_VISIT, UTILISATION, Phenotype, plain_code
 from screening.text.context import NoteText
 from screening.text.passages import cut
-from screening.text.rules import RuleSet
+from screening.text.rules import Mention, RuleSet
 from screening.texts import with_text
 from studies.importing.dates import BadDate, DateColumn
 from studies.importing.fields import squeezed
@@ -68,7 +68,7 @@ class Features:
         self._tables: list[tuple[dict[str, int], Array, Array]] = []
 
     def gather(self, *, all_notes: bool = False) -> Generator[float, None, None]:
-        """Yields the share done. With `all_notes`, `touched` covers those that do not count too."""
+        """Yields the share done. Only with `all_notes` does `touched` cover the mentions."""
         self._add_codes()
         yield from self._add_notes(all_notes)
         self.kinds[UTILISATION] = OTHER
@@ -135,12 +135,14 @@ class Features:
             self.has_notes[at] |= bool(text.strip())
             self.is_unreadable[at] |= bool(unreadable)
             note, spans = NoteText(text, columns.get("note_type", "")), cut(text)
-            found = {mention.term for mention in rules.mentions(note, spans)}
-            for name in (name for query in found for name in names[query]):
-                self.touched[name].add(at)
+            # Under NOT, a query can hold once a denied word is dropped, and not before.
+            asserted = list(rules.mentions(note, spans, NOT_ASSERTED))
+            if all_notes:
+                found = {each.term for each in (*asserted, *rules.mentions(note, spans))}
+                for name in (name for query in found for name in names[query]):
+                    self.touched[name].add(at)
             if counts:
                 self._days[at].add(day.toordinal())
-                asserted = rules.mentions(note, spans, NOT_ASSERTED) if found else ()
                 self.evidence[at] += [
                     Evidence(name, day, pk, note.sections.number(each.start), each.start, each.end)
                     for each in _once_each(asserted, note)
@@ -229,9 +231,9 @@ class Features:
         return found
 
 
-def _once_each(mentions: Any, note: NoteText) -> list[Any]:
+def _once_each(mentions: Sequence[Mention], note: NoteText) -> list[Mention]:
     """A query of several words matches each of them, and counts once for a sentence."""
-    first: dict[object, Any] = {}
+    first: dict[object, Mention] = {}
     for each in mentions:
         first.setdefault((each.term, note.sentences.around(each.start, each.end)), each)
     return list(first.values())

@@ -76,6 +76,7 @@ def test_the_aneurysm_cohort_runs_from_candidates_to_a_new_study(example):
     ]
     assert lasso["models"][0]["auc_632"]["value"] > 0.85
     assert tree["tree"]["feature"]
+    assert not any("No patient has a code" in note for note in lasso["notes"])
     results, matches = table(example, "basis", "is_case"), example.export("matches")
     controls = [row["patient_id"] for row in matches if row["is_case"] == "0"]
     assert len(set(controls)) == len(controls) > 2 * lasso["cases"]
@@ -136,6 +137,19 @@ def test_only_asserted_mentions_count_and_an_unreadable_note_is_never_a_no():
     trial.load("notes", [["patient_id", "note_date", "text", "unreadable"], *rows])
     run(trial, "criteria")
     assert table(trial, "is_case") == {"has": ("1",), "not": ("0",), "kin": ("0",), "scan": ("",)}
+
+
+def test_a_denied_word_does_not_rule_out_a_mention_whatever_else_the_note_holds():
+    mentions = {"it": "aneurysm NOT aortic", "other": "cough"}
+    trial = study(mentions=mentions, criteria="case: it")
+    seen = "An aneurysm of the brain. No aortic disease."
+    trial.notes(
+        ("alone", 1, seen),
+        ("beside", 1, f"{seen}\n\nCough."),
+        ("aortic", 1, "An aortic aneurysm."),
+    )
+    run(trial, "criteria")
+    assert table(trial, "is_case") == {"alone": ("1",), "beside": ("1",), "aortic": ("0",)}
 
 
 def test_controls_have_no_related_mention_and_without_notes_need_attesting():
