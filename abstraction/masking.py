@@ -27,16 +27,25 @@ def _words(term: str) -> list[str]:
     return re.findall(r"[^\s_-]+", fold(term).strip('"“”'))
 
 
+def _standing_alone(first: str, pattern: str) -> str:
+    """Between word boundaries. `first` is the character that the pattern starts with.
+
+    The start is checked after that character, as `re` then skips from one such to the next.
+    """
+    head = re.escape(first)
+    return rf"{head}(?<![^\W_].){pattern.removeprefix(head)}{WORD_END}"
+
+
 @lru_cache(maxsize=32)
 def _pattern(terms: tuple[str, ...], codes: tuple[str, ...]) -> re.Pattern[str]:
-    patterns = [f"{WORD_START}{re.escape(fold(code))}{WORD_END}" for code in codes]
+    patterns = [_standing_alone(code[0], re.escape(code)) for code in map(fold, codes)]
     for words in filter(None, map(_words, sorted(terms, key=len, reverse=True))):
         plural = "s?" if len(words[-1]) > 2 else ""
         # A long word may be hyphenated, wrapped or written as two.
         parts = (
             _GAP.join(map(re.escape, w)) if len(w) >= _DISTINCTIVE else re.escape(w) for w in words
         )
-        patterns.append(f"{WORD_START}{_GAP.join(parts)}{plural}{WORD_END}")
+        patterns.append(_standing_alone(words[0][0], _GAP.join(parts) + plural))
         if len(words) == 1 and len(words[0]) >= _DISTINCTIVE:
             patterns.append(_BREAK.join(map(re.escape, words[0])))
     return re.compile("|".join(patterns) or "(?!)")
@@ -123,13 +132,9 @@ def hide_id(text: str, patient_id: str, span: Edges = (0, 0)) -> tuple[str, Edge
     if wanted not in folded:
         return text, span
     # "MRN00123" holds the id 00123, but 100123 does not.
-    before = (
-        r"(?<!\d)0*+"
-        if wanted[0] in "123456789"
-        else r"(?<!\d)"
-        if wanted[0] == "0"
-        else WORD_START
-    )
+    before = WORD_START
+    if wanted[0] in "0123456789":
+        before = r"(?<!\d)" if wanted[0] == "0" else r"(?<!\d)0*+"
     after = r"(?!\d)" if wanted[-1].isdigit() else WORD_END
     found = [match.span() for match in re.finditer(before + re.escape(wanted) + after, folded)]
     return _replace(text, found, ID_MARK, span)
