@@ -36,6 +36,6 @@ def workbench(request: HttpRequest, access: Access, key: str) -> HttpResponse:
                 return redirect("study", access.study.slug)
             if outcome.terms and request.headers.get("HX-Request"):
                 audit.log(access.study, "terms.tried", by=access.user, outcome=key)
-                context["trial"] = try_terms(outcome, outcome.terms)
+                context["tally"] = try_terms(outcome, outcome.terms)
     context |= {"outcome": outcome, "form": TermsForm(initial={"terms": outcome.terms})}
     return render(request, "workbench.html", context)
