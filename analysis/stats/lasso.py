@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import ThreadpoolController
 
 from analysis.stats.classifying import Unfit, check_labels, inner_folds
 from analysis.stats.design import Bools, Floats, Ints
@@ -23,6 +24,8 @@ RIDGE = 0.01
 PENALTIES = np.geomspace(1, 1e-3, 50)
 ZERO = 1e-8
 MOST_STEPS = 500
+# Made once, as it looks through every library that is loaded.
+_THREADS = ThreadpoolController()
 
 NO_FEATURES = (
     f"No feature both varies and is present in at least {RARE:.0%} of the labelled patients, "
@@ -119,15 +122,10 @@ def _model(counts: Floats, labels: Bools) -> Lasso:
     logs = np.log1p(counts[:, usable])
     mean, sd = logs.mean(axis=0), logs.std(axis=0)
     z = (logs - mean) / sd
-    weights = abs(_ridge(z, labels)) * _is_first_copy(z)
-    least, best = math.inf, np.empty(0)
-    for _, bic, solution in _path(z * weights, labels):
-        if bic < least:
-            least, best = bic, solution
-        # The rest of the path is the slow part. To win, it would have to shed a third of its
-        # features as the penalty falls, and fit perfectly too.
-        if math.log(len(labels)) * np.count_nonzero(solution[1:]) > 1.5 * least:
-            break
+    # The matrices are small, and on a busy machine BLAS threads mostly wait for one another.
+    with _THREADS.limit(limits=1, user_api="blas"):
+        weights = abs(_ridge(z, labels)) * _is_first_copy(z)
+        best = _least_bic(z * weights, labels)
     kept = abs(best[1:]) >= ZERO
     slopes = (best[1:] * weights)[kept]
     return Lasso(
@@ -150,6 +148,18 @@ def _is_first_copy(z: Floats) -> Bools:
     """Copies of a column fit equally well in any mix, and BIC would charge for each of them."""
     fingerprints = abs(np.random.default_rng(0).normal(size=len(z)) @ z).round(9)
     return np.isin(np.arange(z.shape[1]), np.unique(fingerprints, return_index=True)[1])
+
+
+def _least_bic(x: Floats, labels: Bools) -> Floats:
+    least, best = math.inf, np.empty(0)
+    for _, bic, solution in _path(x, labels):
+        if bic < least:
+            least, best = bic, solution
+        # The rest of the path is the slow part. To win, it would have to shed a third of its
+        # features as the penalty falls, and fit perfectly too.
+        if math.log(len(labels)) * np.count_nonzero(solution[1:]) > 1.5 * least:
+            break
+    return best
 
 
 def _path(x: Floats, labels: Bools) -> Iterator[tuple[float, float, Floats]]:
