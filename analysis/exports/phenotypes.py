@@ -20,9 +20,12 @@ IS_CASE = Column("is_case", "integer", "1 or 0; empty if it is not known")
 
 
 def _cohorts(chosen: Sequence[Outcome]) -> list["Cohort"]:
-    from analysis.phenotypes.cohorts import current_cohort, latest_cohort
+    from analysis.phenotypes.cohorts import check_current, latest_cohort
 
-    return [current_cohort(each) for each in chosen if latest_cohort(each)]
+    cohorts = list(filter(None, map(latest_cohort, chosen)))
+    for cohort in cohorts:
+        check_current(cohort)
+    return cohorts
 
 
 def phenotypes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
@@ -48,14 +51,8 @@ def _patients(study: Study, cohort: "Cohort") -> Iterator[tuple[Any, ...]]:
     for patient_id, pk, code in sorted(cohort_now):
         basis, chance, onset = found.get(pk, (None, math.nan, 0))
         result = None if math.isnan(chance) else chance, answers.get(basis), as_day(onset)
-        yield (
-            patient_id,
-            cohort.outcome.key,
-            *result,
-            names.get(basis, "joined_since"),
-            cohort.method,
-            code,
-        )
+        why = names.get(basis, "joined_since")
+        yield patient_id, cohort.outcome.key, *result, why, cohort.method, code
 
 
 def matched_rows(cohort: "Cohort") -> Iterator[tuple[int, int, int, float | None, float]]:

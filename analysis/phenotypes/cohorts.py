@@ -57,13 +57,9 @@ def fingerprint(outcome: Outcome) -> str:
     imports = outcome.study.imports.filter(published=True).exclude(kind="scores").order_by("id")
     terms = [outcome.terms, outcome.concepts, outcome.cues, outcome.scope()]
     data = imports.exclude(kind="labels").values_list("id")
-    facts: list[Any] = [
-        settings,
-        terms,
-        list(data),
-        outcome.has_window and outcome.study.complete_through,
-    ]
-    facts.append(outcome.study.patients.count())  # erasing lowers it
+    through = outcome.has_window and outcome.study.complete_through
+    patients = outcome.study.patients.count()  # erasing lowers it
+    facts = [settings, terms, list(data), through, patients]
     return "".join(
         hashlib.sha256(json.dumps(each, sort_keys=True, default=str).encode()).hexdigest()[:_HALF]
         for each in (facts, sorted(patient_labels(outcome).items()))
@@ -79,9 +75,13 @@ def current_cohort(outcome: Outcome) -> Cohort:
     cohort = latest_cohort(outcome)
     if cohort is None:
         raise Refusal(f"Find the cases of '{outcome.name}' first, by criteria or by a model.")
-    if cohort.fingerprint != fingerprint(outcome):
-        raise Refusal("The settings, data or labels have changed. Find the cases again first.")
+    check_current(cohort)
     return cohort
+
+
+def check_current(cohort: Cohort) -> None:
+    if cohort.fingerprint != fingerprint(cohort.outcome):
+        raise Refusal("The settings, data or labels have changed. Find the cases again first.")
 
 
 def has_current_matches(cohort: Cohort) -> bool:
