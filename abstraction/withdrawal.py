@@ -64,9 +64,13 @@ def objection(source: Import) -> str | None:
     )
 
 
-def start_withdrawal(*, source: Import, by: User | None) -> Job:
+def _check(source: Import) -> None:
     if reason := objection(source):
         raise Refusal(f"This import cannot be withdrawn. {reason}")
+
+
+def start_withdrawal(*, source: Import, by: User | None) -> Job:
+    _check(source)
     return start_job(study=source.study, kind=Job.Kind.WITHDRAW, by=by, source=source.pk)
 
 
@@ -76,8 +80,7 @@ def withdraw(*, source: Import, by: User | None) -> None:
     study = source.study
     # With the charts locked, no verdict can slip in between the check and the change.
     list(locked(Chart.objects.filter(outcome__study=study).order_by("id")).values_list("id"))
-    if reason := objection(source):
-        raise Refusal(f"This import cannot be withdrawn. {reason}")
+    _check(source)
     Import.objects.filter(pk=source.pk).update(published=False)
     if source.kind == Kind.NOTES:
         _take_back_notes(source)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from studies.models import Study
 
-EVERYONE, NO_ARM = "All patients", "No arm given"
+NO_ARM = "No arm given"
 _CONTROL = re.compile(r"control|usual|placebo|standard|sham|\b0\b", re.IGNORECASE)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from abstraction.basis import IN_REVIEW
 from abstraction.models import Protocol
 from abstraction.results import Row
+from abstraction.sampling import EVERYONE
 from analysis.stats.audit import Stratum, missed_events, real_sensitivity, suggested_size
 from analysis.stats.estimate import Estimate, cannot
 from studies.models import Outcome, Sample
@@ -25,7 +26,6 @@ class Misses(NamedTuple):
     missed: Estimate
     sensitivity: Estimate
     # With limits that are guaranteed, and wide.
-    missed_exact: Estimate
     sensitivity_exact: Estimate
 
 
@@ -67,7 +67,7 @@ class Audit:
         self.drawn = len(charts)
         # They came to have no event after the draw, so no audited patient stands for them.
         self.uncovered = len(no_event) - sum(map(len, self._pools))
-        self.overall = self._among("All patients", self._confirmed | no_event)
+        self.overall = self._among(EVERYONE, self._confirmed | no_event)
 
     def by_group(self, groups: Mapping[str, Collection[int]]) -> list[Misses]:
         return [self._among(name, patients) for name, patients in groups.items()]
@@ -79,9 +79,9 @@ class Audit:
             strata.append(Stratum(len(pool), len(found), sum(found)))
         confirmed = len(self._confirmed.intersection(patients))
         estimates = [
-            each
-            for method in ("jeffreys", "exact")
-            for each in (missed_events(strata, method), real_sensitivity(confirmed, strata, method))
+            missed_events(strata),
+            real_sensitivity(confirmed, strata),
+            real_sensitivity(confirmed, strata, "exact"),
         ]
         return Misses(
             name,
@@ -89,7 +89,7 @@ class Audit:
             sum(each.size for each in strata),
             sum(each.audited for each in strata),
             sum(each.missed for each in strata),
-            *([cannot(_STALE)] * 4 if self.is_stale else estimates),
+            *([cannot(_STALE)] * 3 if self.is_stale else estimates),
         )
 
 

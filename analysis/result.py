@@ -8,6 +8,7 @@ from typing import NamedTuple
 from abstraction.basis import Basis
 from abstraction.models import Protocol
 from abstraction.results import Row, outcome_table
+from abstraction.sampling import EVERYONE
 from analysis import arms
 from analysis.audit import Misses, latest_audit
 from analysis.planner import PERFECT
@@ -71,13 +72,14 @@ class Result:
         self.rows = {row.patient: row for row in outcome_table(self.outcome)}
         self.is_by_arm = unblinded and bool(study.arms)
         self.control = control if control in study.arms else arms.usual_control(study)
-        self._members = {arms.EVERYONE: set(self.rows)}
-        self.overall = self._group(arms.EVERYONE)
+        self._members = {EVERYONE: set(self.rows)}
+        self.overall = self._group(EVERYONE)
         if self.is_by_arm:
             self._members = arms.by_arm(study, self.rows, self.control)
         self.groups = [self._group(name) for name in self._members]
         self.audit = latest_audit(protocol, list(self.rows.values()))
         self.validation: Validation | None = None
+        self.no_validation = ""
         try:
             self.validation = validate(self.outcome, protocol.run, protocol)
         except Refusal as refusal:
@@ -102,7 +104,8 @@ class Result:
     def misses(self) -> list[Misses]:
         if self.audit is None:
             return []
-        return [self.audit.overall, *(self.audit.by_group(self._members) * self.is_by_arm)]
+        by_arm = self.audit.by_group(self._members) if self.is_by_arm else []
+        return [self.audit.overall, *by_arm]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -133,9 +136,8 @@ class Result:
             deaths = self._days_to_death()
         except BadDate as error:
             fault = str(error).partition(". ")[0]
-            return TimeToEvent(
-                {}, reason=f"in the roster's death_date, {fault}. Write it like 2021-06-30"
-            )
+            reason = f"in the roster's death_date, {fault}. Write it like 2021-06-30"
+            return TimeToEvent({}, reason=reason)
         ends = {pk: end for pk, row in self.rows.items() if (end := _end(row, deaths.get(pk)))}
         if not ends:
             return TimeToEvent({}, reason="no patient has both a result and an index date")

@@ -5,6 +5,7 @@ from typing import Any
 from abstraction.blinding import blinded
 from analysis.phenotypes.features import Features
 from screening.criteria.evaluating import Evidence, evaluate
+from studies.jobs import finish
 from studies.models import NoteText, Outcome, Patient
 
 MOST_SHOWN, _AROUND = 300, 90
@@ -12,7 +13,7 @@ MOST_SHOWN, _AROUND = 300, 90
 
 def evidence_for(outcome: Outcome, patient: Patient) -> dict[str, Any]:
     features = Features(outcome, Patient.objects.filter(pk=patient.pk))
-    list(features.gather())
+    finish(features.gather())
     evidence = sorted(
         set(features.evidence[0]), key=lambda each: (each.day, each.feature, each.start)
     )

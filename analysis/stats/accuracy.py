@@ -11,7 +11,7 @@ from sklearn.metrics import roc_curve
 
 from analysis.stats.design import Bools, Design, Floats, Ints, effective_patients, jackknife, ratio
 from analysis.stats.estimate import Estimate, cannot
-from analysis.stats.intervals import TAIL, TINY, Z, beta, square_and_add, within
+from analysis.stats.intervals import TAIL, TINY, Z, beta, f1_from, square_and_add, within
 
 # The score of a unit that no threshold flags. All other scores are higher.
 NEVER = -1
@@ -98,16 +98,8 @@ def at_threshold(design: Design, units: Units, threshold: float) -> Accuracy:
         ratio(design, tn, tn + fp, ONLY_EVENTS),
         ratio(design, tp, tp + fp, "nothing in the sample is flagged"),
         ratio(design, tn, tn + fn, "everything in the sample is flagged"),
-        _f1(ratio(design, tp, tp + fp + fn, NO_EVENT)),
+        f1_from(ratio(design, tp, tp + fp + fn, NO_EVENT)),
     )
-
-
-def _f1(overlap: Estimate) -> Estimate:
-    """F1 is no proportion, but it rises with one, TP / (TP + FP + FN), and takes its limits."""
-    if overlap.value is None:
-        return overlap
-    value, low, high = (2 - 2 / (1 + (j or 0)) for j in (overlap.value, overlap.low, overlap.high))
-    return Estimate(value, low, high, 2 * (overlap.se or 0) / (1 + overlap.value) ** 2)
 
 
 def _best(curve: Curve, merit: Floats) -> float:

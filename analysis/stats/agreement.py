@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from analysis.stats.estimate import Estimate, cannot
-from analysis.stats.intervals import TINY, within
+from analysis.stats.intervals import TINY, f1_from, within
 from analysis.stats.proportions import wilson
 
 Category = str | int
@@ -83,8 +83,6 @@ def krippendorff_alpha(
 
 def confusion(tp: int, fn: int, fp: int, tn: int) -> Confusion:
     """Accuracy from the counts of a simple random sample."""
-    # That module loads scikit-learn, which nothing else here needs.
-    from analysis.stats.accuracy import _f1
 
     def share(part: int, rest: int, reason: str) -> Estimate:
         return wilson(part, part + rest) if part + rest else cannot(reason)
@@ -94,7 +92,7 @@ def confusion(tp: int, fn: int, fp: int, tn: int) -> Confusion:
         share(tn, fp, "nothing is truly negative"),
         share(tp, fp, "nothing was called positive"),
         share(tn, fn, "nothing was called negative"),
-        _f1(share(tp, fp + fn, "nothing is positive")),
+        f1_from(share(tp, fp + fn, "nothing is positive")),
         share(tp + tn, fp + fn, NO_PAIRS),
         _cohen(np.array([[tp, fn], [fp, tn]], dtype=float), 1 - np.eye(2)),
     )

@@ -51,6 +51,14 @@ def beta(value: float, se: float | None, size: float, heaviest: float = 1) -> Es
     return within(value, lower(value), 1 - lower(1 - value), se)
 
 
+def f1_from(overlap: Estimate) -> Estimate:
+    """F1 is no proportion, but it rises with one, TP / (TP + FP + FN), and takes its limits."""
+    if overlap.value is None:
+        return overlap
+    value, low, high = (2 - 2 / (1 + (j or 0)) for j in (overlap.value, overlap.low, overlap.high))
+    return Estimate(value, low, high, 2 * (overlap.se or 0) / (1 + overlap.value) ** 2)
+
+
 def square_and_add(
     value: float, se: float | None, parts: Iterable[tuple[float, Estimate]], least: float = 0
 ) -> Estimate:

@@ -10,7 +10,7 @@ from chartsift.api.base import View
 from studies.importing.uploads import cancel_and_discard
 from studies.jobs import resume_job
 from studies.models import Job
-from studies.permissions import Action
+from studies.permissions import Action, signed_in
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -48,31 +48,32 @@ class Jobs(View):
         return self.page_of(self.access(Action.SCREEN).jobs.order_by("-id"))
 
 
-class OneJob(View):
+class _JobView(View):
     serializer_class = JobSerializer
 
+    def job(self) -> Job:
+        return get_object_or_404(self.access(Action.SCREEN).jobs, pk=self.kwargs["job_id"])
+
+
+class OneJob(_JobView):
     def get(self, request: Request, slug: str, job_id: int) -> Response:
         """Ask until `state` is done, failed or cancelled. `message` then says what came of it."""
-        return Response(
-            JobSerializer(get_object_or_404(self.access(Action.SCREEN).jobs, pk=job_id)).data
-        )
+        return Response(JobSerializer(self.job()).data)
 
 
-class Cancel(View):
+class Cancel(_JobView):
     @extend_schema(request=None, responses=STARTS_A_JOB)
     def post(self, request: Request, slug: str, job_id: int) -> Response:
         """Stops the job after its present batch."""
-        access = self.access(Action.SCREEN)
-        job = get_object_or_404(access.jobs, pk=job_id)
-        cancel_and_discard(job=job, by=access.user)
+        job = self.job()
+        cancel_and_discard(job=job, by=signed_in(request))
         return accepted(job)
 
 
-class Resume(View):
+class Resume(_JobView):
     @extend_schema(request=None, responses=STARTS_A_JOB)
     def post(self, request: Request, slug: str, job_id: int) -> Response:
         """Carries on with a cancelled or failed job, other than an import."""
-        access = self.access(Action.SCREEN)
-        job = get_object_or_404(access.jobs, pk=job_id)
-        resume_job(job=job, by=access.user)
+        job = self.job()
+        resume_job(job=job, by=signed_in(request))
         return accepted(job)

@@ -7,7 +7,7 @@ import click
 from abstraction.protocols import caveats
 from analysis.exports.formats import FORMATS
 from analysis.exports.tables import TABLES, Export, export_dictionary, export_table
-from chartsift.cli.finding import find_outcomes, find_study, outcome_option
+from chartsift.cli.finding import check_folder_of, find_outcomes, find_study, outcome_option
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -26,8 +26,7 @@ def export_command(slug: str, table: str, out: Path, key: str | None, **options:
     study, extension = find_study(slug), out.suffix.lower().lstrip(".")
     if extension not in FORMATS:
         raise Refusal(f"The file's name must end in one of: {', '.join(f'.{e}' for e in FORMATS)}")
-    if not out.parent.is_dir():
-        raise Refusal(f"There is no folder {out.parent}.")
+    check_folder_of(out)
     outcome = find_outcomes(study, key)[0].key if key else None
     export = Export(table=table, format=extension, outcome=outcome, **options)
     described = out.with_suffix(".dictionary.csv")

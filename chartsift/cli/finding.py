@@ -1,4 +1,6 @@
-"""Turning the names on a command line into a study and its outcomes."""
+"""Turning the names on a command line into a study, its outcomes and a place to write."""
+
+from pathlib import Path
 
 import click
 
@@ -6,6 +8,11 @@ from studies.models import Outcome, Study
 from studies.refusal import Refusal
 
 outcome_option = click.option("--outcome", "key", metavar="KEY", help="One outcome of the study.")
+
+
+def check_folder_of(file: Path) -> None:
+    if not file.parent.is_dir():
+        raise Refusal(f"There is no folder {file.parent}.")
 
 
 def find_study(slug: str) -> Study:

@@ -5,15 +5,14 @@ from pathlib import Path
 import click
 
 from chartsift.backups import restore_backup, write_backup
-from studies.refusal import Refusal
+from chartsift.cli.finding import check_folder_of
 
 
 @click.command("backup")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup_command(file: Path) -> None:
     """Write every study, account and verdict to FILE. People can go on working."""
-    if not file.parent.is_dir():
-        raise Refusal(f"There is no folder {file.parent}.")
+    check_folder_of(file)
     # The file appears whole, or not at all.
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         rows = write_backup(partial := Path(folder, "backup"))

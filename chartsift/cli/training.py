@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 from django.conf import settings
 
-from chartsift.cli.finding import find_outcome, find_study, outcome_option
+from chartsift.cli.finding import check_folder_of, find_outcome, find_study, outcome_option
 from chartsift.cli.waiting import wait_for
 from screening.model_files import PRIVACY, save_model
 from screening.training import start_training
@@ -35,16 +35,24 @@ def train_command(
 ) -> None:
     """Train a scorer on the labels, or take one from elsewhere, and make it the outcome's."""
     outcome = find_outcome(find_study(slug), key)
-    if save and not save.parent.is_dir():
-        raise Refusal(f"There is no folder {save.parent} to save in.")
+    if save:
+        check_folder_of(save)
     source: str | Path = model
     if model and Path(model).exists():
         # A worker may not see this command's files.
         source = copy_for_workers(outcome.study, Path(model)) if settings.REDIS_URL else Path(model)
     elif model.startswith((".", "/", "~")) or model.endswith((".npz", ".zip")):
         raise Refusal(f"There is no file or folder {model}.")
-    options = {"scorer": scorer, "model": source, "as_is": as_is, "label": label}
-    wait_for(start_training(outcome=outcome, by=None, may_download=True, **options))  # type: ignore[arg-type]
+    job = start_training(
+        outcome=outcome,
+        scorer=scorer,
+        model=source,
+        as_is=as_is,
+        label=label,
+        may_download=True,
+        by=None,
+    )
+    wait_for(job)
     if save:
         outcome.refresh_from_db()
         with save.open("wb") as out:

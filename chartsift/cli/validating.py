@@ -7,7 +7,7 @@ import click
 from abstraction import sampling
 from abstraction.sample_progress import progress_of
 from analysis.phenotypes.cohorts import draw_any_sample
-from chartsift.cli.finding import find_outcome, find_study, outcome_option
+from chartsift.cli.finding import check_folder_of, find_outcome, find_study, outcome_option
 from studies.models import Sample
 from studies.models.outcome import new_seed
 from studies.refusal import Refusal
@@ -72,8 +72,7 @@ def report_command(slug: str, key: str | None, out: Path, **options: Any) -> Non
     """Write the report as one HTML file."""
     from analysis.report import write_report
 
-    if not out.parent.is_dir():
-        raise Refusal(f"There is no folder {out.parent}.")
+    check_folder_of(out)
     html = write_report(outcome=find_outcome(find_study(slug), key), by=None, **options)
     out.write_text(html, encoding="utf-8")
     click.echo(f"Wrote {out}.")
