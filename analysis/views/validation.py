@@ -1,4 +1,4 @@
-"""The pages of validation, its errors, and the audit."""
+"""The pages of validation, its misses and false alarms, and the audit."""
 
 from typing import Any
 
@@ -8,9 +8,9 @@ from django.shortcuts import render
 
 from abstraction.models import Protocol
 from abstraction.results import outcome_table
-from analysis import errors
 from analysis.audit import Audit, audit_samples, latest_audit, size_to_audit
 from analysis.drawing import charts
+from analysis.mistakes import false_alarms, misses
 from analysis.power_request import Share
 from analysis.validation import Validation, runs_of, validate, validation_samples
 from screening.runs import finished_run
@@ -72,10 +72,7 @@ def mistakes(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     found, context = _page(request, access.outcome(key))
     if found and not found.is_upper_bound:
         audit_log.log(access.study, "errors.viewed", by=access.user, outcome=key)
-        context["lists"] = {
-            "Misses": errors.misses(found),
-            "False alarms": errors.false_alarms(found),
-        }
+        context["lists"] = {"Misses": misses(found), "False alarms": false_alarms(found)}
     return render(request, "mistakes.html", context)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers as s
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -19,8 +19,8 @@ from studies.permissions import Action
 from studies.views.bodies import checked
 
 
-class Step(s.Serializer[Any]):
-    method = s.ChoiceField([*Cohort.Method.values, MATCH_CONTROLS])
+class Step(serializers.Serializer[Any]):
+    method = serializers.ChoiceField([*Cohort.Method.values, MATCH_CONTROLS])
 
 
 class Phenotyping(View):
@@ -37,9 +37,9 @@ class Phenotyping(View):
         return accepted(start_phenotyping(outcome=outcome, by=access.user, **body))
 
 
-class NewStudy(s.Serializer[Any]):
-    slug = s.SlugField(max_length=50)
-    name = s.CharField(max_length=200)
+class NewStudy(serializers.Serializer[Any]):
+    slug = serializers.SlugField(max_length=50)
+    name = serializers.CharField(max_length=200)
 
 
 class Enrol(View):

@@ -6,7 +6,7 @@ from django import forms
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers as s
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -22,27 +22,29 @@ from studies.permissions import Action
 from studies.views.bodies import checked
 
 
-class Draw(s.Serializer[Any]):
-    purpose = s.ChoiceField(Sample.Purpose.values)
-    size = s.IntegerField(min_value=1)
-    stratified_by = s.ListField(child=s.CharField(), default=list)
-    fixed = s.DictField(child=s.IntegerField(), default=dict, help_text="Patients, by stratum.")
-    readers = s.IntegerField(min_value=1, max_value=2, required=False)
-    seed = s.IntegerField(min_value=0, max_value=2**31 - 1, default=new_seed)
+class Draw(serializers.Serializer[Any]):
+    purpose = serializers.ChoiceField(Sample.Purpose.values)
+    size = serializers.IntegerField(min_value=1)
+    stratified_by = serializers.ListField(child=serializers.CharField(), default=list)
+    fixed = serializers.DictField(
+        child=serializers.IntegerField(), default=dict, help_text="Patients, by stratum."
+    )
+    readers = serializers.IntegerField(min_value=1, max_value=2, required=False)
+    seed = serializers.IntegerField(min_value=0, max_value=2**31 - 1, default=new_seed)
 
 
-class Stratum(s.Serializer[Any]):
-    name = s.CharField()
-    size = s.IntegerField()
-    drawn = s.IntegerField()
-    read = s.IntegerField()
-    weight = s.FloatField()
+class Stratum(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    size = serializers.IntegerField()
+    drawn = serializers.IntegerField()
+    read = serializers.IntegerField()
+    weight = serializers.FloatField()
 
 
-class Drawn(s.Serializer[Any]):
-    id = s.IntegerField(source="sample.pk")
-    purpose = s.CharField(source="sample.purpose")
-    seed = s.IntegerField(source="sample.seed")
+class Drawn(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="sample.pk")
+    purpose = serializers.CharField(source="sample.purpose")
+    seed = serializers.IntegerField(source="sample.seed")
     strata = Stratum(many=True)
 
 
@@ -64,8 +66,8 @@ class Samples(View):
         return Response(Drawn(progress_of(sample)).data, status=201)
 
 
-class AtThreshold(s.Serializer[Any]):
-    threshold = s.FloatField(min_value=0, max_value=1, required=False)
+class AtThreshold(serializers.Serializer[Any]):
+    threshold = serializers.FloatField(min_value=0, max_value=1, required=False)
 
 
 class Validation(View):
@@ -108,5 +110,5 @@ class Power(View):
         form = PowerForm(PowerForm.USUAL | request.query_params.dict())
         unknown = dict.fromkeys(form.data.keys() - form.fields.keys(), "There is no such option.")
         if unknown or not form.is_valid():
-            raise s.ValidationError(unknown or dict(form.errors))
+            raise serializers.ValidationError(unknown or dict(form.errors))
         return Response(form.answer())
