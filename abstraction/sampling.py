@@ -222,10 +222,9 @@ def _store(
 def delete_sample(*, sample: Sample, by: User | None) -> None:
     sample.outcome.study.check_unlocked()
     since = Reading.objects.filter(outcome=sample.outcome_id, at__gte=sample.created_at)
+    read = since.filter(note__patient__sampled__sample=sample)
     labelled = sample.outcome.patient_verdicts.filter(patient__sampled__sample=sample)
-    if (
-        labelled if sample.labels_patients else since.filter(note__patient__sampled__sample=sample)
-    ).exists():
+    if (labelled if sample.labels_patients else read).exists():
         raise Refusal("Reading of this sample has begun, so it is part of the study's record.")
     audit.log(sample.outcome.study, "sample.deleted", by=by, sample=sample.pk)
     sample.delete()

@@ -81,9 +81,8 @@ def sign_off(
     """
     locked(Outcome.objects.filter(pk=lease.outcome_id)).get().study.check_unlocked()
     is_held = ChartLease.objects.filter(pk=lease.pk).update(seen_at=timezone.now())
-    if not is_held or not any(
-        n.id == note_id and may_sign(lease, n) for n in chart_of(lease).notes
-    ):
+    notes = chart_of(lease).notes if is_held else []
+    if not any(note.id == note_id and may_sign(lease, note) for note in notes):
         raise Refusal("Not saved: this note is no longer yours to read.")
     spans = cut(NoteText.objects.get(pk=note_id).text)
     marks = [list(span) for n, span in enumerate(spans) if n in marked]

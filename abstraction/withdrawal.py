@@ -59,9 +59,9 @@ def objection(source: Import) -> str | None:
         )
     else:
         return None
-    return (
-        "Abstractors have already reviewed passages that it brought." if verdicts.exists() else None
-    )
+    if verdicts.exists():
+        return "Abstractors have already reviewed passages that it brought."
+    return None
 
 
 def _check(source: Import) -> None:
@@ -114,11 +114,8 @@ def _take_back_roster(source: Import) -> None:
     study, patients = source.study, []
     for change in source.roster_changes.select_related("patient"):
         for name, value in change.before.items():
-            setattr(
-                change.patient,
-                name,
-                parse_date(value) if value and name.endswith("_date") else value,
-            )
+            is_date = value and name.endswith("_date")
+            setattr(change.patient, name, parse_date(value) if is_date else value)
         patients.append(change.patient)
     update_rows(patients, RosterChange.FIELDS)
     exists = study.imports.filter(kind=Kind.ROSTER, published=True).exists()
@@ -138,8 +135,6 @@ def _take_back_scores(source: Import) -> None:
                 Run.objects.filter(pk=run.pk).update(published=False, recipe={})
             else:
                 run.delete()
-        if (
-            run.outcome.terms
-            and not run.outcome.runs.filter(scorer=run.scorer, published=True).exists()
-        ):
+        others = run.outcome.runs.filter(scorer=run.scorer, published=True)
+        if run.outcome.terms and not others.exists():
             Outcome.objects.filter(pk=run.outcome_id).update(scorer=Outcome.Scorer.RULES)

@@ -144,9 +144,8 @@ def _yield_of(protocol: Protocol) -> Yield:
     found = Yield(outcome.name, statuses, hours, None, _batches(protocol))
     if rate := outcome.manual_hits_per_hour or _timed_rate(protocol):
         found.manual_hours = found.closures / rate
-        found.baseline = (
-            f"{rate:.3g} an hour, {'stated' if outcome.manual_hits_per_hour else 'timed'}"
-        )
+        source = "stated" if outcome.manual_hits_per_hour else "timed"
+        found.baseline = f"{rate:.3g} an hour, {source}"
     with suppress(Refusal):
         found.validations = [validate(outcome, protocol.run, protocol)]
     return found
@@ -166,12 +165,13 @@ def measure_yields(study: Study) -> list[Yield]:
         Batch(same[0].name, same[0].notes, *map(sum, zip(*(b[2:] for b in same), strict=True)))
         for same in zip(*(one.batches for one in each), strict=True)
     ]
+    validations = [v for one in each for v in one.validations]
     together = Yield(
         "All measures",
         statuses,
         sum(one.hours for one in each),
         None if None in manual else sum(filter(None, manual)),
         batches,
-        [v for one in each for v in one.validations] * all(one.validations for one in each),
+        validations if all(one.validations for one in each) else [],
     )
     return [*each, together]

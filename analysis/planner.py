@@ -101,11 +101,8 @@ class Planner:
         """Each chart is read in order of date, as far as the stop rule asks."""
         charts, weights = self.validation.read.charts, self.validation.design.weights
         whole = weights @ [sum(note.words for note in chart.notes) for chart in charts]
-        needed = (
-            whole
-            if self.outcome.stop in ("all", "last")
-            else weights @ list(map(_words_to_event, charts))
-        )
+        stops_early = self.outcome.stop not in ("all", "last")
+        needed = weights @ list(map(_words_to_event, charts)) if stops_early else whole
         words = self.words * float(needed / whole if whole else 1)
         return self._option(words / self.settings.words_per_minute / 60, PERFECT, PERFECT)
 

@@ -6,18 +6,13 @@ from django import forms
 
 from analysis.stats import power as stats
 
+_AS_A_SHARE = "Give a proportion under 1, such as 0.8 for 80%%."
+
 
 class Share(forms.FloatField):
     def __init__(self, label: str, **kwargs: Any) -> None:
-        usual: dict[str, Any] = {
-            "min_value": 0,
-            "max_value": 1,
-            "error_messages": {"max_value": _AS_A_SHARE},
-        }
-        super().__init__(label=label, **{**usual, **kwargs})
-
-
-_AS_A_SHARE = "Give a proportion under 1, such as 0.8 for 80%%."
+        limits: dict[str, Any] = {"min_value": 0, "max_value": 1} | kwargs
+        super().__init__(label=label, error_messages={"max_value": _AS_A_SHARE}, **limits)
 
 
 class TrialForm(forms.Form):

@@ -73,24 +73,21 @@ def write_report(
 def _review(result: Result) -> dict[str, Any]:
     study, outcome, protocol = result.study, result.outcome, result.protocol
     verdicts, progress = Verdict.objects.filter(outcome=outcome), Progress(protocol)
+    model = TrainedModel.objects.defer("content").filter(pk=protocol.run.recipe.get("model"))
+    unblindings = AuditEntry.objects.filter(study=study, action="unblinded").order_by("id")
     return findings(result) | {
         "protocol": protocol,
         "progress": progress,
         "codebook": codebook_html(study, protocol),
         "versions": list(_versions(outcome)),
-        "model": TrainedModel.objects.defer("content")
-        .filter(pk=protocol.run.recipe.get("model"))
-        .first(),
+        "model": model.first(),
         "shortcuts": Shortcuts.summary_of(protocol.run),
         "flow": _flow(result, progress),
         "curves": charts.accuracy_curves(result.validation.curves) if result.validation else [],
         "verdicts": dict(verdicts.values_list("kind").annotate(Count("id"))),
         "readers": verdicts.filter(kind=Verdict.Kind.READ).values("user").distinct().count(),
         "masked": _masked_passages(protocol),
-        "unblinded_at": AuditEntry.objects.filter(study=study, action="unblinded")
-        .order_by("id")
-        .values_list("at", flat=True)
-        .first(),
+        "unblinded_at": unblindings.values_list("at", flat=True).first(),
     }
 
 

@@ -44,10 +44,8 @@ def label(request: HttpRequest, access: Access, key: str, lease_id: UUID) -> Htt
             text = blinded(study, patient.external_id, text)[0]
             facts = note_facts(study, patient, day, columns.get("note_type", ""))
             found = rules.highlights(text) if rules else []
-            notes.append(
-                facts
-                | {"note": note_token(pk), "note_date": str(day), "text": text, "found": found}
-            )
+            facts |= {"note": note_token(pk), "note_date": str(day), "text": text, "found": found}
+            notes.append(facts)
     notes.sort(key=lambda note: str(note["note_date"]))
     # A new search opens its first match.
     wanted = given.get("open") or ("search" not in given and given.get("shown"))

@@ -34,15 +34,11 @@ def for_redcap(sheet: Sheet, outcomes: Sequence[Outcome]) -> tuple[Sheet, Sheet]
     each = [n for n in range(len(sheet.columns)) if n not in once and n != key_at]
     taken: set[str] = set()
     forms: set[str] = {"patient"}
-    fields = [
-        (
-            "patient",
-            sheet.columns[n]._replace(
-                name=_variable(sheet.columns[n].name if n else "record_id", taken)
-            ),
-        )
-        for n in once
-    ]
+    fields = []
+    for n in once:
+        column = sheet.columns[n]
+        name = _variable(column.name if n else "record_id", taken)
+        fields.append(("patient", column._replace(name=name)))
     for outcome in outcomes:
         form = _variable(outcome.key, forms)
         for column in (sheet.columns[n] for n in each):

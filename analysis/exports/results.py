@@ -78,19 +78,8 @@ def _events(outcome: Outcome) -> Iterator[tuple[Any, ...]]:
         if protocol.stop == Protocol.Stop.ALL or (pk == deciding and row.result.status == "event"):
             dated = day if protocol.stop != Protocol.Stop.ANY else None
             days = (dated - index_date).days if dated and index_date else None
-            status = row.result.status
-            where = note_id, start, end
-            yield (
-                row.patient_id,
-                outcome.key,
-                dated,
-                days,
-                *where,
-                status,
-                row.code,
-                int(read != pk),
-                verdict,
-            )
+            what = row.patient_id, outcome.key, dated, days
+            yield *what, note_id, start, end, row.result.status, row.code, int(read != pk), verdict
 
 
 def flags(study: Study, chosen: Sequence[Outcome]) -> Sheet:
@@ -108,14 +97,11 @@ def flags(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     older = Column(
         "predates_window", "integer", "1 if its text was first written before the window"
     )
-    found = Item.objects.filter(chart__outcome__in=chosen, flagged=True).order_by(
-        "chart", "date", "id"
-    )
+    items = Item.objects.filter(chart__outcome__in=chosen, flagged=True)
+    found = items.values_list(*sources, "id", "verdict__item", "predates")
     rows = (
         (*row, int(read not in (None, pk)), int(predates))
-        for *row, pk, read, predates in found.values_list(
-            *sources, "id", "verdict__item", "predates"
-        ).iterator()
+        for *row, pk, read, predates in found.order_by("chart", "date", "id").iterator()
     )
     return Sheet([*sources.values(), c.INHERITED, older], rows)
 
@@ -141,11 +127,5 @@ def _closures(outcome: Outcome) -> Iterator[tuple[Any, ...]]:
     )
     found = {row[0]: row[1:] for row in deciding}
     for row in table:
-        if row.result.status in kinds and row.verdict in found:
-            yield (
-                row.patient_id,
-                outcome.key,
-                kinds[row.result.status],
-                *found[row.verdict],
-                row.verdict,
-            )
+        if (kind := kinds.get(row.result.status)) and row.verdict in found:
+            yield row.patient_id, outcome.key, kind, *found[row.verdict], row.verdict

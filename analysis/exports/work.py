@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from typing import Any
 
 from django.db.models import Count, Q
@@ -98,9 +99,8 @@ def _hours(chosen: Sequence[Outcome]) -> Iterator[tuple[Any, ...]]:
         Q(answer="") | Q(replaced_by__kind=Verdict.Kind.UNDO)
     )
     given: Counter[tuple[Any, ...]] = Counter()
-    for user, key, kind, day, number in answers.values_list(*who, "kind", TruncDate("at")).annotate(
-        number=Count("id")
-    ):
+    daily = answers.values_list(*who, "kind", TruncDate("at")).annotate(number=Count("id"))
+    for user, key, kind, day, number in daily:
         activity = Activity.REVIEW if kind == Verdict.Kind.READ else Activity.ADJUDICATION
         given[user, key, activity.value, day] = number
     for group in sorted(seconds.keys() | given.keys()):
@@ -115,16 +115,10 @@ def audit(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         Column("action", "text", "What was done"),
         Column("details", "text", "Its settings and counts, as JSON"),
     ]
-    entries = entries_of(study).order_by("id")
+    entries = entries_of(study).values_list("at", "user__username", "action", "details")
+    as_json = partial(json.dumps, ensure_ascii=False, sort_keys=True)
     rows = (
-        (
-            at,
-            user or "(command line)",
-            action,
-            json.dumps(details, ensure_ascii=False, sort_keys=True),
-        )
-        for at, user, action, details in entries.values_list(
-            "at", "user__username", "action", "details"
-        ).iterator()
+        (at, user or "(command line)", action, as_json(details))
+        for at, user, action, details in entries.order_by("id").iterator()
     )
     return Sheet(columns, rows)

@@ -39,9 +39,9 @@ def _pool(features: Features, basis: Array) -> tuple[Array, list[list[object]]]:
     attested = [each.casefold() in _YES for each in features.roster.get(it.attested, [""])]
     is_other = (basis == Basis.NOT_A_CANDIDATE) if it.candidates else (basis == Basis.NOT_A_CASE)
     is_other |= basis == Basis.NO_RECORDS
+    is_other &= ~np.isin(features.ids, not_cleared(features.outcome))
     conditions = {
-        "not a case, nor a candidate": is_other
-        & ~np.isin(features.ids, not_cleared(features.outcome)),
+        "not a case, nor a candidate": is_other,
         "no related code or mention": is_clear,
         "notes read, or attested": (features.has_notes & ~features.is_unreadable) | attested,
     }

@@ -101,9 +101,8 @@ class Features:
             unused.difference_update((squeezed(system), plain[:n]) for n in range(len(plain) + 1))
             return sorted({name for name, starts in lists if plain.startswith(starts)})
 
-        rows = known.filter(patient__in=self._patients).values_list(
-            "patient", "date", "system", "code"
-        )
+        own = known.filter(patient__in=self._patients)
+        rows = own.values_list("patient", "date", "system", "code")
         for pk, day, system, code in rows.iterator(5000):
             at, window = self._at[pk], self._windows.get(pk)
             counts = window is None or window[0] <= day <= window[1]
@@ -158,9 +157,8 @@ class Features:
             row_of = np.full(len(self.ids), -1, dtype=np.int32)
             for n, (pk, packed) in enumerate(stored.values_list("patient", "packed").iterator()):
                 row_of[self._at[pk]], counts[n] = n, np.frombuffer(packed, np.float32)
-            self._tables.append(
-                ({name: n for n, name in enumerate(source.columns)}, row_of, counts)
-            )
+            column_of = {name: n for n, name in enumerate(source.columns)}
+            self._tables.append((column_of, row_of, counts))
             has = row_of >= 0
             for name in source.columns:
                 if name in self.phenotype.defined:
@@ -182,19 +180,15 @@ class Features:
                 found[row, place[UTILISATION]] = len(self._days[at])
             if at in self.evidence:
                 # A code counts once a day.
-                for name, number in Counter(
-                    each.feature for each in set(self.evidence[at])
-                ).items():
+                numbers = Counter(each.feature for each in set(self.evidence[at]))
+                for name, number in numbers.items():
                     if name in place:
                         found[row, place[name]] = number
         for columns, row_of, counts in self._tables:
             shared, rows = [name for name in names if name in columns], row_of[among]
-            target = np.ix_(
-                np.flatnonzero(rows >= 0), np.array([place[name] for name in shared], int)
-            )
-            found[target] = counts[
-                np.ix_(rows[rows >= 0], np.array([columns[name] for name in shared], int))
-            ]
+            here = np.array([place[name] for name in shared], int)
+            there = np.array([columns[name] for name in shared], int)
+            found[np.ix_(np.flatnonzero(rows >= 0), here)] = counts[np.ix_(rows[rows >= 0], there)]
         return found
 
     def column(self, name: str) -> Array:

@@ -29,10 +29,8 @@ _APPLIED_AT_A_TIME = 20_000
 
 def find_cohort(*, outcome: Outcome, method: str, by: User | None) -> Work:
     yield Progress("Gathering features", 0)
-    seen, features = (
-        fingerprint(outcome),
-        Features(outcome, outcome.study.patients.filter(enrolled=True)),
-    )
+    seen = fingerprint(outcome)
+    features = Features(outcome, outcome.study.patients.filter(enrolled=True))
     if not len(features.ids):
         raise Refusal("The study has no patients. Import a roster, notes or features first.")
     yield from with_step("Gathering features", features.gather())
@@ -129,10 +127,8 @@ class _Finder:
                 [features.counts(names, among), *(v[among] for v in roster.values())]
             )
 
-        counts, truth = (
-            matrix(at[taught]).astype(float),
-            np.array([each.is_case for each in labels], dtype=bool)[taught],
-        )
+        counts = matrix(at[taught]).astype(float)
+        truth = np.array([each.is_case for each in labels], dtype=bool)[taught]
         check_labels(truth)
         every, seed = [*names, *roster], features.outcome.seed
         kinds = np.array([features.kinds.get(name, "") for name in every])
@@ -147,9 +143,8 @@ class _Finder:
             try:
                 score, is_case = np.zeros(len(at)), np.zeros(len(at), dtype=bool)
                 folds = held_out(fit, counts[:, kept], truth, seed)
-                score[taught], is_case[taught] = yield from with_step(
-                    f"Cross-validating: {name}", folds
-                )
+                step = f"Cross-validating: {name}"
+                score[taught], is_case[taught] = yield from with_step(step, folds)
                 self.report["checks"].append(check(name, labels, is_case, score))
                 if method == Method.LASSO:
                     draws = lasso.bootstrap_auc(counts[:, kept], truth, seed)
@@ -167,10 +162,8 @@ class _Finder:
             yield Progress("Applying the model", start / len(among))
             part = among[start : start + _APPLIED_AT_A_TIME]
             chances = model.probabilities(matrix(part).astype(float))
-            self.rows["probability"][part], self.rows["basis"][part] = (
-                chances,
-                chances >= model.cutoff,
-            )
+            self.rows["probability"][part] = chances
+            self.rows["basis"][part] = chances >= model.cutoff
 
     def _describe(self, model: Any, names: list[str], labelled: int) -> None:
         self.report |= {"labelled": labelled, "features": len(names), "cutoff": float(model.cutoff)}
@@ -217,7 +210,7 @@ class _Finder:
         basis[self.features.is_undated] = Basis.NO_INDEX_DATE
         self.rows["probability"][basis > Basis.CASE] = np.nan
         self.rows["onset"][basis != Basis.CASE] = 0
-        names = {**dict(Basis.choices)}
+        names = dict(Basis.choices)
         if method == Method.CANDIDATES:
             names[Basis.NOT_A_CASE] = "Candidates"
         elif self.labels:

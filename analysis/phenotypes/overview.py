@@ -23,9 +23,7 @@ _A_MONTH = 30.44
 def findings(outcome: Outcome) -> dict[str, Any]:
     """Plain values."""
     cohorts = outcome.cohorts.defer("patients", "matches").order_by("-id")
-    each = [
-        found for method in Cohort.Method.values if (found := cohorts.filter(method=method).first())
-    ]
+    each = filter(None, (cohorts.filter(method=method).first() for method in Cohort.Method.values))
     now, chosen = fingerprint(outcome), latest_cohort(outcome)
     reviews = reviews_for(outcome, Sample.Purpose.LABELS)
     both = [[o.category for o in r.opinions.values()] for r in reviews if len(r.opinions) > 1]
@@ -75,9 +73,8 @@ def shown(outcome: Outcome) -> dict[str, Any]:
         figures.append(_flow(runs[0], found["matching"] if runs[0]["is_chosen"] else {}))
     if any(each["delays"] for each in timings.values()):
         figures.append(_delays(timings))
-    if balance := [
-        row for row in found["matching"].get("balance", ()) if row["before"] is not None
-    ]:
+    balance = [row for row in found["matching"].get("balance", ()) if row["before"] is not None]
+    if balance:
         figures.append(_balance(balance))
     return found | {
         "checks": checks.values(),

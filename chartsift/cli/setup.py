@@ -75,9 +75,8 @@ def link(name: str) -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """End all of NAME's API tokens."""
-    click.echo(
-        f"Revoked {count(revoke_tokens(tokens=_account(name).tokens.all(), by=None), 'token')}."
-    )
+    revoked = revoke_tokens(tokens=_account(name).tokens.all(), by=None)
+    click.echo(f"Revoked {count(revoked, 'token')}.")
 
 
 @user_command.command("reset-totp")

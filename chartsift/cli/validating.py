@@ -56,9 +56,8 @@ def validate_command(slug: str, key: str | None, threshold: float | None) -> Non
     """Print the figures of the validation and of the planner, as JSON."""
     from analysis.summaries import validation_summary  # the statistics are slow to load
 
-    click.echo(
-        json.dumps(validation_summary(find_outcome(find_study(slug), key), threshold), indent=1)
-    )
+    outcome = find_outcome(find_study(slug), key)
+    click.echo(json.dumps(validation_summary(outcome, threshold), indent=1))
 
 
 @click.command("report")
