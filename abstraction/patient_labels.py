@@ -1,4 +1,4 @@
-"""Reviewers' categories for whole patients, and their consensus."""
+"""Abstractors' categories for whole patients, and their consensus."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,7 +44,7 @@ class Review:
 
     @property
     def settled(self) -> Opinion | None:
-        """Where the reviewers agree, it has the earlier of their dates."""
+        """Where the readers agree, it has the earlier of their dates."""
         if self.decision or self.differs or len(self.opinions) < self.readers:
             return self.decision
         return min(self.opinions.values(), key=lambda each: each.onset or date.max)

@@ -31,7 +31,7 @@ class SampleProgress(NamedTuple):
 
 
 def progress_of(sample: Sample) -> SampleProgress:
-    """The parts are notes, or in a sample that labels patients, the reviewers' verdicts."""
+    """The parts are notes, or in a sample that labels patients, the readers' verdicts."""
     if sample.labels_patients:
         reviews = reviews_of(sample)
         members = [(each.member, bool(each.settled)) for each in reviews]

@@ -41,7 +41,7 @@ def objection(source: Import) -> str | None:
     brought = {Kind.NOTES: source.notes, Kind.FEATURES: source.feature_rows}.get(Kind(source.kind))
     labelled = PatientVerdict.objects.filter(at__gt=source.created_at)
     if brought and labelled.filter(patient__in=brought.values("patient")).exists():
-        return "Reviewers have already labelled patients from it."
+        return "Abstractors have already labelled patients from it."
     if source.kind == Kind.NOTES:
         verdicts = verdicts.filter(item__note__source=source)
         if Reading.objects.filter(note__source=source).exists():

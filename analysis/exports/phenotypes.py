@@ -97,8 +97,8 @@ def categories(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         "patient__external_id": c.PATIENT_ID,
         "outcome__key": c.OUTCOME,
         "user__username": c.USER,
-        "category": Column("category", "text", "The reviewer's category", coded=True),
-        "onset_date": Column("onset_date", "date", "The reviewer's onset date"),
+        "category": Column("category", "text", "The abstractor's category", coded=True),
+        "onset_date": Column("onset_date", "date", "The abstractor's onset date"),
         "decides": Column("decides", "integer", "1 if it settles a disagreement"),
     }
     found = PatientVerdict.objects.filter(outcome__in=chosen).order_by("id").values_list(*sources)

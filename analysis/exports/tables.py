@@ -37,7 +37,7 @@ TABLES = {
         Table("readings", "The marks made in whole-chart reading.", inputs.readings),
         Table("phenotypes", "Who is a case, by the latest method.", phenotypes.phenotypes),
         Table("matches", "The cases and their matched controls.", phenotypes.matches),
-        Table("categories", "Reviewers' categories for whole patients.", phenotypes.categories),
+        Table("categories", "Abstractors' categories for whole patients.", phenotypes.categories),
         Table("audit", "Who changed, imported, exported or unblinded what.", work.audit),
     )
 }

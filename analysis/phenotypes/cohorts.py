@@ -114,7 +114,7 @@ def patient_labels(outcome: Outcome) -> dict[int, PatientLabel]:
 
 
 def not_cleared(outcome: Outcome) -> list[int]:
-    """Those whom a label, or any reviewer who was not overruled, keeps from being a control."""
+    """Those whom a label, or any reader who was not overruled, keeps from being a control."""
     it = Phenotype(**outcome.phenotype)
     return [pk for pk, label in patient_labels(outcome).items() if label.is_case] + [
         review.member.patient_id

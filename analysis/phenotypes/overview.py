@@ -101,9 +101,7 @@ def _flow(run: dict[str, Any], matching: dict[str, Any]) -> Figure:
 
 def _delays(timings: dict[str, Any]) -> Figure:
     months = {name: np.array(each["delays"]) / _A_MONTH for name, each in timings.items()}
-    x = axis(
-        "Months after the reviewers' onset date", [-1, 1, *np.concatenate(list(months.values()))]
-    )
+    x = axis("Months after the labels' onset date", [-1, 1, *np.concatenate(list(months.values()))])
     edges = np.linspace(x.ticks[0][0], x.ticks[-1][0], 4 * (len(x.ticks) - 1) + 1).tolist()
     heights = {name: np.histogram(each, edges)[0].tolist() for name, each in months.items()}
     series = [

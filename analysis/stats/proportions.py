@@ -20,7 +20,7 @@ class Test:
 
 def wilson(x: float, n: float, level: float = 0.95) -> Estimate:
     if not n:
-        return cannot("there are no patients to count")
+        return cannot("there is nothing to count")
     share = x / n
     low, high = proportion_confint(x, n, alpha=1 - level, method="wilson")
     return within(share, low, high, math.sqrt(share * (1 - share) / n))

@@ -67,7 +67,7 @@ class SettingsForm(forms.Form):
         help_text="The last line is the rule. Like: asthma: all of (cough, wheeze) in the same "
         "section again between 4 weeks and 3 years later",
     )
-    categories = LinesField(rows=4, label="Categories that reviewers choose from")
+    categories = LinesField(rows=4, label="Categories that abstractors choose from")
     cases = _names("The categories that are cases")
     left_out = _names("The categories that count neither way")
     specificity = forms.FloatField(label="Specificity of the LASSO's cut-off")
@@ -77,7 +77,7 @@ class SettingsForm(forms.Form):
         help_text="Empty is the first from codes.",
     )
     related = _names(
-        "A control has none of these features", "Empty is those of the candidates' steps."
+        "A control has none of these features", "Empty is all those from notes and codes."
     )
     controls = forms.IntegerField(label="Controls for each case, at most")
     exact = _names("Match exactly on")
