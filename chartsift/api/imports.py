@@ -14,7 +14,6 @@ from studies.importing import uploads
 from studies.importing.dates import ORDERS
 from studies.importing.mapping import parse_choices
 from studies.models import Import, Job
-from studies.refusal import Refusal
 from studies.views.bodies import checked
 
 
@@ -53,20 +52,16 @@ class Imports(View):
         study, body = access.study, checked(UploadSerializer, request.data)
         columns = parse_choices(body["map"])
         folder = uploads.upload_folder(study, uploads.keep_upload(study, body["file"]))
-        try:
-            job = uploads.start_import(
-                study=study,
-                content=body["content"],
-                outcome=body["outcome"],
-                path=folder,
-                by=access.user,
-                columns=columns,
-                date_order=body["date_order"],
-                dry_run=body["dry_run"],
-            )
-        except Refusal:
-            uploads.discard_upload(folder)
-            raise
+        job = uploads.start_import(
+            study=study,
+            content=body["content"],
+            outcome=body["outcome"],
+            path=folder,
+            by=access.user,
+            columns=columns,
+            date_order=body["date_order"],
+            dry_run=body["dry_run"],
+        )
         return accepted(job)
 
 

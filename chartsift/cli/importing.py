@@ -8,7 +8,7 @@ from chartsift.cli.finding import find_study, outcome_option
 from chartsift.cli.waiting import wait_for
 from studies.importing.dates import ORDERS
 from studies.importing.mapping import parse_choices
-from studies.importing.uploads import copy_for_workers, discard_upload, start_import
+from studies.importing.uploads import copy_for_workers, start_import
 from studies.models import Import
 from studies.refusal import Refusal
 
@@ -37,20 +37,16 @@ def import_command(
     columns = parse_choices(pairs)
     if settings.REDIS_URL:  # a worker may not see this command's files
         path = copy_for_workers(study, path)
-    try:
-        job = start_import(
-            study=study,
-            content=content,
-            outcome=key,
-            path=path,
-            by=None,
-            columns=columns,
-            date_order=date_order,
-            dry_run=dry_run,
-        )
-    except Refusal:
-        discard_upload(path)
-        raise
+    job = start_import(
+        study=study,
+        content=content,
+        outcome=key,
+        path=path,
+        by=None,
+        columns=columns,
+        date_order=date_order,
+        dry_run=dry_run,
+    )
     wait_for(job)
     if not dry_run:
         click.echo(f"This is import {job.pk}.")

@@ -111,20 +111,25 @@ def start_import(
     retry_at: str = "",
 ) -> Job:
     """With `retry_at`, the address of a page for another try, an upload stays until imported."""
-    check_fields(content, columns or {})
-    return start_job(
-        study=study,
-        kind=Job.Kind.IMPORT,
-        by=by,
-        content=content,
-        path=str(path.resolve()),
-        name=name_of(path.resolve()),
-        outcome=outcome_for(study, content, outcome),
-        map=dict(columns or {}),
-        date_order=date_order or None,
-        dry_run=dry_run,
-        retry_at=retry_at,
-    )
+    try:
+        check_fields(content, columns or {})
+        return start_job(
+            study=study,
+            kind=Job.Kind.IMPORT,
+            by=by,
+            content=content,
+            path=str(path.resolve()),
+            name=name_of(path.resolve()),
+            outcome=outcome_for(study, content, outcome),
+            map=dict(columns or {}),
+            date_order=date_order or None,
+            dry_run=dry_run,
+            retry_at=retry_at,
+        )
+    except Refusal:
+        if not retry_at:
+            discard_upload(path)
+        raise
 
 
 def outcome_for(study: Study, content: str, key: str | None) -> str | None:
