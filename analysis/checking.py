@@ -71,7 +71,7 @@ class Checks:
         rows = reads.filter(item__place__in=drawn).exclude(replaced_by__kind=Verdict.Kind.READ)
         compared = [field.key for field in self.protocol.asked if field.kind != "text"]
         first: dict[object, tuple[str, str, list[object]]] = {}
-        pairs = {}
+        pairs, zone = {}, timezone.get_current_timezone()
         for chart, key, item, name, answer, values, at, reason in rows.order_by("id").values_list(
             *("item__chart", "item__copy_key", "item", "user__username", "answer"),
             *("details__values", "at", "second_read"),
@@ -82,7 +82,7 @@ class Checks:
             elif passage in first and name != first[passage][0] and passage not in pairs:
                 other, said, theirs = first[passage]
                 own = "other values" if answer == said and entered != theirs else answer
-                pairs[passage] = Pair(timezone.localdate(at), (other, name), (said, own))
+                pairs[passage] = Pair(at.astimezone(zone).date(), (other, name), (said, own))
         return list(pairs.values())
 
     @cached_property

@@ -11,7 +11,7 @@ from django.db.models import Count, Max, Q, Sum
 from django.db.models.functions import Mod
 from django.utils import timezone
 
-from abstraction.basis import Basis
+from abstraction.basis import Basis, status_of
 from abstraction.hours import READS_FOR_A_PACE, seconds_per_passage, standing_reads
 from abstraction.leases import leases_in
 from abstraction.models import Activity, Assignment, Item, Protocol, Verdict
@@ -23,8 +23,8 @@ from analysis.checking import Checks
 from analysis.forecast import reads_left
 
 PACE_DAYS = 14
-# A larger study is forecast from a share of its patients.
-_FORECAST_PASSAGES = 25_000
+# A study with more flagged passages is forecast from a share of its patients.
+_FORECAST_WHOLE, _FORECAST_SHARE = 25_000, 12_500
 
 
 class Person(NamedTuple):
@@ -47,7 +47,9 @@ class Progress:
         self.checks = Checks(self.protocol)
         self.rows = outcome_table(self.outcome)
         self.statuses = Counter(event=0, no_event=0, excluded=0, incomplete=0)
-        self.statuses.update(row.result.status for row in self.rows)
+        self._bases = Counter(row.result.basis for row in self.rows)
+        for basis, patients in self._bases.items():
+            self.statuses[status_of(basis)] += patients
         self.resolved = len(self.rows) - self.statuses["incomplete"]
         names = ("notes", "passages", "flagged", "copies", "read", "to_read", "to_check", "unsure")
         sums = self.protocol.charts.aggregate(*(Sum(name) for name in names))
@@ -70,11 +72,10 @@ class Progress:
     @cached_property
     def held_up(self) -> list[tuple[Basis, int]]:
         """Incomplete patients whom reading alone will not resolve."""
-        bases = Counter(r.result.basis for r in self.rows if r.result.status == "incomplete")
         return [
             (Basis(basis), n)
-            for basis, n in bases.most_common()
-            if basis not in (Basis.UNREAD, Basis.SECOND_READ)
+            for basis, n in self._bases.most_common()
+            if status_of(basis) == "incomplete" and basis not in (Basis.UNREAD, Basis.SECOND_READ)
         ]
 
     @cached_property
@@ -114,7 +115,8 @@ class Progress:
             return int(self.totals["to_check"])
         if self.totals["read"] < self.verdicts_for_a_forecast:
             return None
-        one_in = math.ceil(self.totals["flagged"] / _FORECAST_PASSAGES)
+        flagged = self.totals["flagged"]
+        one_in = math.ceil(flagged / _FORECAST_SHARE) if flagged > _FORECAST_WHOLE else 1
         sampled = self.protocol.charts.alias(lot=Mod("id", one_in)).filter(lot=0)
         charts = defaultdict(list)
         items = Item.objects.filter(chart__in=sampled, flagged=True, is_copy=False)
@@ -153,7 +155,7 @@ class Progress:
     @cached_property
     def hours_by_hand(self) -> float:
         """For the patients resolved so far."""
-        words = sum(row.words_by_hand for row in self.rows if row.result.status != "incomplete")
+        words = sum(row.words_by_hand for row in self.rows if row.resolved_at)
         return words / self.study.words_per_minute / 60
 
     @property

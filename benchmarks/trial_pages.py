@@ -33,6 +33,7 @@ OUTCOME_PAGES = [
     *("open/", "review/", "practice/", "dashboard/", "unsure/", "agreement/", "audit/"),
     *("result/", "cohort/"),
 ]
+COUNTED = ("open/", "planner/")
 STUDY_CALLS = ["", "imports/", "jobs/", "exports/outcomes.csv"]
 OUTCOME_CALLS = ["open/", "progress/", "samples/", "validation/", "report/", "recent/", "codebook/"]
 
@@ -97,9 +98,12 @@ def _time_loading(page: Page, label: str, base: str, paths: list[str]) -> Figure
     figures = {}
     for path in paths:
         load, name = partial(_loaded, page, base + path), path.replace(OUTCOME, "outcome/") or "/"
+        started = time.perf_counter()
         figures[f"{label}: {name}, first, ms"] = median_ms(load, 1)
-        while "<progress" in load() and 'hx-trigger="every 1s' in load():
-            time.sleep(0.5)
+        if path.endswith(COUNTED) and label == "page":
+            while 'hx-trigger="every 1s"' in load():
+                time.sleep(0.5)
+            figures[f"{label}: {name}, until counted, s"] = time.perf_counter() - started
         figures[f"{label}: {name}, ms"] = median_ms(load, 3)
     return figures
 

@@ -169,9 +169,12 @@ def _load_whole(path: Path) -> None:
             _check_empty()
             _take_on_schema(executor, manifest["migrations"])
             tables = _tables(executor, manifest["migrations"])
-            with transaction.atomic(), connection.cursor() as cursor:
+            # Checked at the end. Row by row, SQLite would search whole tables for each new key.
+            unchecked = connection.constraint_checks_disabled()
+            with unchecked, transaction.atomic(), connection.cursor() as cursor:
                 for table in tables:
                     _load(archive, table, manifest["tables"][table._meta.label_lower])
+                connection.check_constraints()
                 for sql in connection.ops.sequence_reset_sql(no_style(), tables):
                     cursor.execute(sql)
                 if manifest["secret_key"].isascii():  # any other came from CHARTSIFT_SECRET_KEY

@@ -1,7 +1,12 @@
+from typing import Any
+
 from django.db import models
 
 from abstraction.models.protocol import Protocol
 from studies.models import Outcome, Patient
+
+# An index would slow each verdict. Without one, a constraint reads all charts per deleted item.
+_POINTER: Any = {"null": True, "related_name": "+", "db_index": False, "db_constraint": False}
 
 
 class Chart(models.Model):
@@ -28,24 +33,18 @@ class Chart(models.Model):
 
     # Set again after every lease and verdict.
     basis = models.CharField(max_length=20)
-    event = models.ForeignKey(
-        "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
-    )
+    event = models.ForeignKey("Item", models.DO_NOTHING, **_POINTER)
     resolved_at = models.DateTimeField(null=True)
     flagged = models.PositiveIntegerField(default=0)
     read = models.PositiveIntegerField(default=0)
     to_read = models.PositiveIntegerField(default=0)
     to_check = models.PositiveIntegerField(default=0)
     unsure = models.PositiveIntegerField(default=0)
-    next_item = models.ForeignKey(
-        "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
-    )
+    next_item = models.ForeignKey("Item", models.DO_NOTHING, **_POINTER)
     # The queue is the charts in order of rank.
     rank = models.BigIntegerField(null=True)
     # The next passage to be read a second time, and the user who may not be the one to do it.
-    second_item = models.ForeignKey(
-        "Item", models.DO_NOTHING, null=True, related_name="+", db_index=False
-    )
+    second_item = models.ForeignKey("Item", models.DO_NOTHING, **_POINTER)
     first_reader = models.BigIntegerField(null=True)
 
     class Meta:
