@@ -1,6 +1,7 @@
 import pytest
 from django.core.management import call_command
 
+from chartsift.erasing import start_erasing
 from tests.cast import Trial, day
 
 
@@ -21,3 +22,14 @@ def test_a_review_from_the_first_schema_keeps_its_rules_and_its_table():
     assert (trial.protocol.copies, trial.protocol.double_review) == (False, 0)
     trial.resolve("yes")
     assert trial.result("q") == ("event", day(3))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_patient_who_was_erased_and_enrolled_again_leaves_the_table():
+    trial = Trial().start(("p", 1, "hospice"), ("q", 1, "hospice"))
+    trial.finish(start_erasing(study=trial.study, patient_id="q", by=None))
+    trial.study.patients.update(enrolled=True)
+    call_command("migrate", "studies", "0007", verbosity=0)
+    call_command("migrate", verbosity=0)
+    assert [row["patient_id"] for row in trial.export("outcomes")] == ["p"]
+    assert trial.study.patients.filter(erased=True).count() == 1
