@@ -81,10 +81,11 @@ def screening_seconds(product: Product, trial: Path, workers: int) -> float:
 
 def on_postgresql(product: Product, trial: Path) -> Figures:
     product.start("worker")
-    time_opening(product, trial)
+    opening = time_opening(product, trial)["import, screen and open, s"]
     import_labels(product, trial, notes=4000)
     product.run("train", "trial")
     figures = review_during(product, trial, 50, "screen", "trial")
+    figures["import, screen and open, s"] = opening
     product.kill("worker")
     one, two = (screening_seconds(product, trial, workers) for workers in (1, 2))
     return figures | {"one worker, s": one, "two workers, s": two, "two against one": one / two}

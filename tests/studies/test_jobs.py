@@ -78,7 +78,9 @@ def test_a_job_whose_process_died_is_picked_up_again(trial):
     assert "1,600 notes scored" in trial.finish(job)
 
 
-def test_an_idle_worker_takes_batches_of_a_screening_and_nothing_counts_twice(trial):
+def test_an_idle_worker_takes_batches_of_a_screening_and_nothing_counts_twice(trial, monkeypatch):
+    # On one connection, PostgreSQL would not show that the job has its runner.
+    monkeypatch.setattr(scoring, "studies_awaiting_a_runner", list)
     trial.load("notes", many_notes(trial))
     start_screening(outcome=trial.outcome, by=None)
     stored = []
