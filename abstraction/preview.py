@@ -75,7 +75,7 @@ def _previewing(draft: Protocol) -> Generator[float, None, Preview]:
             row = before.get(chart.patient_id)
             if row and (row.result.status, *row.result[1:]) != (after.status, *after[1:]):
                 result.changes.append(Change(row.patient_id, row.result, after))
-    result.counts["notes_left_out"] = study.notes.in_use().count() - result.counts["notes"]
+    result.counts["notes_left_out"] = study.notes_in_use - result.counts["notes"]
     result.changes.sort()
     _check_flags(draft, result.counts)
     return result

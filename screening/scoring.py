@@ -18,7 +18,7 @@ from screening.scorers import Scored, Unscored
 from screening.training import check_transformer_is_installed
 from studies import audit
 from studies.batches import batched, insert_rows
-from studies.jobs import Progress, studies_awaiting_a_runner
+from studies.jobs import Progress, finish, studies_awaiting_a_runner
 from studies.locks import locked
 from studies.models import Job, Note, Outcome
 from studies.query_plans import after_writing
@@ -66,7 +66,7 @@ def lend_a_hand() -> None:
     if first := free_batches().select_related("run__outcome").first():
         batches = free_batches().filter(job=first.job_id, run=first.run_id)
         taking = iter(lambda: None if studies_awaiting_a_runner() else _take(batches), None)
-        deque(_score(first.run, batches, taking), maxlen=0)
+        finish(_score(first.run, batches, taking))
 
 
 def _lay_out(run: Run, job: Job, done: int, **limit: int) -> int:

@@ -19,7 +19,7 @@ from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.views.feedback import errors_shown_in, refusals_shown
 from studies.views.fields import unused_slug
-from studies.views.jobs import waiting_for_a_count
+from studies.views.jobs import jobs_under_way
 
 _VERDICTS_MAY_LAG = timedelta(minutes=2)
 
@@ -73,7 +73,7 @@ def open_review(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         found = counted(
             page_of_counts, outcome, resting_on=seen, lasts=lasts, by=access.user, reread=reread
         )
-        context |= found or waiting_for_a_count(access)
+        context |= found or jobs_under_way(access)
     except Refusal as refusal:
         context["refusal"] = refusal
     return render(request, "outcomes/open.html", context)

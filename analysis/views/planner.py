@@ -19,7 +19,7 @@ from studies.models import Outcome
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
 from studies.views.feedback import refusals_shown
-from studies.views.jobs import waiting_for_a_count
+from studies.views.jobs import jobs_under_way
 
 
 def _positive(label: str) -> forms.FloatField:
@@ -50,7 +50,7 @@ def planner(request: HttpRequest, access: Access, key: str) -> HttpResponse:
     except Refusal as refusal:
         return render(request, "planner.html", {"outcome": outcome, "refusal": refusal})
     if load is None:
-        return render(request, "planner.html", {"outcome": outcome} | waiting_for_a_count(access))
+        return render(request, "planner.html", {"outcome": outcome} | jobs_under_way(access))
     usual = usual_settings(outcome, validation)
     form = SettingsForm(asdict(usual) | request.GET.dict())
     for name, value in measured_speeds(outcome).items():

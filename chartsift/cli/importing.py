@@ -1,14 +1,13 @@
 from pathlib import Path
 
 import click
-from django.conf import settings
 
 from abstraction.withdrawal import start_withdrawal
 from chartsift.cli.finding import find_study, outcome_option
 from chartsift.cli.waiting import wait_for
 from studies.importing.dates import ORDERS
 from studies.importing.mapping import parse_choices
-from studies.importing.uploads import copy_for_workers, start_import
+from studies.importing.uploads import path_for_workers, start_import
 from studies.models import Import
 from studies.refusal import Refusal
 
@@ -35,13 +34,11 @@ def import_command(
     """Import a file, a folder or a ZIP archive, whole or not at all."""
     study = find_study(slug)
     columns = parse_choices(pairs)
-    if settings.REDIS_URL:  # a worker may not see this command's files
-        path = copy_for_workers(study, path)
     job = start_import(
         study=study,
         content=content,
         outcome=key,
-        path=path,
+        path=path_for_workers(study, path),
         by=None,
         columns=columns,
         date_order=date_order,

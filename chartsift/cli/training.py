@@ -1,13 +1,12 @@
 from pathlib import Path
 
 import click
-from django.conf import settings
 
 from chartsift.cli.finding import check_folder_of, find_outcome, find_study, outcome_option
 from chartsift.cli.waiting import wait_for
 from screening.model_files import PRIVACY, save_model
 from screening.training import start_training
-from studies.importing.uploads import copy_for_workers
+from studies.importing.uploads import path_for_workers
 from studies.models import Outcome
 from studies.refusal import Refusal
 
@@ -39,8 +38,7 @@ def train_command(
         check_folder_of(save)
     source: str | Path = model
     if model and Path(model).exists():
-        # A worker may not see this command's files.
-        source = copy_for_workers(outcome.study, Path(model)) if settings.REDIS_URL else Path(model)
+        source = path_for_workers(outcome.study, Path(model))
     elif model.startswith((".", "/", "~")) or model.endswith((".npz", ".zip")):
         raise Refusal(f"There is no file or folder {model}.")
     job = start_training(

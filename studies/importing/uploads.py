@@ -45,7 +45,10 @@ def keep_upload(study: Study, files: Iterable["File[Any]"]) -> uuid.UUID:
     return key
 
 
-def copy_for_workers(study: Study, path: Path) -> Path:
+def path_for_workers(study: Study, path: Path) -> Path:
+    """With Redis it is that of a copy, since a worker may not see a command's files."""
+    if not settings.REDIS_URL:
+        return path
     with _whole_or_gone(upload_folder(study, uuid.uuid4())) as folder:
         if path.is_dir():
             shutil.copytree(path, folder, copy_function=shutil.copyfile)

@@ -14,17 +14,16 @@ from studies.views.feedback import refusals_shown
 
 def job_context(access: Access, *kinds: str) -> dict[str, object]:
     """The jobs that are under way, or else the last and what followed it, if it is of `kinds`."""
-    jobs = list(access.jobs.filter(state__in=Job.ACTIVE).order_by("id"))
-    if jobs:
-        return {"jobs": jobs, "busy": True}
+    if (under_way := jobs_under_way(access))["jobs"]:
+        return under_way
     latest = list(access.jobs.exclude(kind=Job.Kind.COUNT).order_by("-id")[:2])
     followed = len(latest) == 2 and latest[0].kind == Job.Kind.UPDATE
     ended = latest[::-1] if followed else latest[:1]
     return {"jobs": [job for job in ended if job.kind in (kinds or Job.Kind.values)], "busy": False}
 
 
-def waiting_for_a_count(access: Access) -> dict[str, object]:
-    """The panel reloads the page even if the job has ended meanwhile."""
+def jobs_under_way(access: Access) -> dict[str, object]:
+    """The panel reloads the page when none is left, even if that is so already."""
     return {"jobs": access.jobs.filter(state__in=Job.ACTIVE).order_by("id"), "busy": True}
 
 
