@@ -58,7 +58,7 @@ def fingerprint(outcome: Outcome) -> str:
     terms = [outcome.terms, outcome.concepts, outcome.cues, outcome.scope()]
     data = imports.exclude(kind="labels").values_list("id")
     through = outcome.has_window and outcome.study.complete_through
-    patients = outcome.study.patients.count()  # erasing lowers it
+    patients = outcome.study.patients.filter(erased=False).count()
     facts = [settings, terms, list(data), through, patients]
     return "".join(
         hashlib.sha256(json.dumps(each, sort_keys=True, default=str).encode()).hexdigest()[:_HALF]

@@ -96,6 +96,17 @@ def test_an_erased_patient_stays_out_and_changes_no_other_row():
     assert [row["patient_id"] for row in trial.export("outcomes")] == ["kept"]
 
 
+@pytest.mark.django_db(transaction=True)
+def test_a_cohort_that_was_found_before_an_erasure_is_not_exported():
+    trial = Trial().start(("case", 1, "hospice yes"), ("control", 1, "knee"))
+    trial.member("ann")
+    trial.find_a_cohort()
+    assert len(trial.export("matches")) == 2
+    trial.finish(start_erasing(study=trial.study, patient_id="control", by=None))
+    with pytest.raises(Refusal, match="Find the cases again"):
+        trial.export("matches")
+
+
 def test_an_erasure_waits_for_a_reader_of_the_old_data_and_holds_nobody_up(installation):
     installation.run("study", "apply", installation.write("study.toml", STUDY))
     installation.load("notes", [["patient_id", "note_date", "text"], ["GONE-1", day(1), "Hi."]])
