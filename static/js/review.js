@@ -6,7 +6,7 @@ import "./keys.js";
 import { drawMessage, drawPassage, excerpt, showNote } from "./text.js";
 
 const $ = (id) => document.getElementById(id);
-// Nobody reads a passage this fast: the same answer again is a bouncing key or a double click.
+// Nobody reads a passage this fast: the same answer to the next is a bouncing key or a double click.
 const BOUNCE_MS = 200;
 const ASK_AGAIN_MS = { waiting: 3000, done: 8000 };
 const MESSAGES = {
@@ -20,7 +20,7 @@ let shownAt = 0;
 let paused = false;
 let busy = false;
 let unsent = false;
-let lastAnswer = { answer: "", at: 0 };
+let lastAnswer = { answer: "", to: "", at: 0 };
 let askAgain;
 let tally = null;
 let version = Number($("surface").dataset.version);
@@ -126,11 +126,13 @@ async function answer(verdict, fields) {
   if (isReading() && asksFor(verdict) && !fields) {
     return openDetails(verdict, (values) => act(() => answer(verdict, values)));
   }
-  if (!isReading() || (verdict === lastAnswer.answer && now - lastAnswer.at < BOUNCE_MS)) return;
-  lastAnswer = { answer: verdict, at: now };
+  if (!isReading()) return;
+  const to = turn.assignment.id;
+  if (verdict === lastAnswer.answer && to !== lastAnswer.to && now - lastAnswer.at < BOUNCE_MS) return;
+  lastAnswer = { answer: verdict, to, at: now };
   clock.tick();
   unsent = true;
-  const reply = await send(assignmentUrl(turn.assignment.id, "verdict"), {
+  const reply = await send(assignmentUrl(to, "verdict"), {
     verdict,
     fields,
     comment: $("comment").value,

@@ -95,6 +95,7 @@ def test_a_measures_fields_are_filled_in_by_keyboard(installation, new_page):
     expect(page.locator("#older")).to_be_visible()
     answer(page, "n")
     held = showing(page)
+    page.evaluate("performance.now = () => 1e6")  # however soon a refused answer is put right
     page.keyboard.press("x")
     page.keyboard.press("Escape")
     page.keyboard.press("y")
