@@ -14,9 +14,13 @@ from screening.learning.evaluation import Example, fitted_on
 from screening.learning.linear import LinearModel
 
 
-def report(name, test, scores):
+def report(name, test, scorer):
+    started, scores = time.perf_counter(), scorer([each.text for each in test])
+    speed = len(test) / (time.perf_counter() - started)
     precision = average_precision_score([each.label for each in test], scores)
-    print(f"{name}: average precision {precision:.3f} on {len(test):,} test sentences", flush=True)
+    print(f"{name}: average precision {precision:.3f} on {len(test):,} test sentences,", end=" ")
+    print(f"{speed:,.0f} a second", flush=True)
+    return scores
 
 
 def finished(steps):
@@ -36,17 +40,16 @@ def transformer(name, train, test, cores, folder):
     from screening.learning.transformer.windows import scores
 
     use_cores(cores)
-    source, started = from_hub(name, may_download=True), time.process_time()
+    source = Path(name) if Path(name).is_dir() else from_hub(name, may_download=True)
+    started = time.process_time()
     model, found = finished(fine_tune(lambda: Classifier(source, to_train=True), train, seed=0))
     minutes = (time.process_time() - started) / 60
     print(f"fine-tuned in {minutes:.0f} CPU-minutes, {found['passes']} passes")
     model.save(folder)
     model.save_int8(folder)
-    texts = [each.text for each in test]
-    full = scores(texts, model.windows, model.engine)
-    int8 = scores(texts, model.windows, int8_engine((folder / INT8).read_bytes(), cores))
-    report("transformer, full precision", test, full)
-    report("transformer, int8", test, int8)
+    engine = int8_engine((folder / INT8).read_bytes(), cores)
+    full = report(f"transformer, full precision on {model.device}", test, model.scores)
+    int8 = report("transformer, int8", test, lambda texts: scores(texts, model.windows, engine))
     kept = [quick >= 0.5 for exact, quick in zip(full, int8, strict=True) if exact >= 0.5]
     print(f"int8 alone keeps {sum(kept):,} of the full model's {len(kept):,} flags")
 
@@ -54,7 +57,7 @@ def transformer(name, train, test, cores, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sentences", type=Path, help="a gzipped CSV")
-    parser.add_argument("--model", help="also fine-tune this encoder")
+    parser.add_argument("--model", help="also fine-tune this encoder, by name or folder")
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder for the fine-tuned model")
     options = parser.parse_args()
@@ -67,7 +70,7 @@ if __name__ == "__main__":
     started = time.perf_counter()
     linear = fitted_on(train, LinearModel.fit)
     print(f"linear: trained on {len(train):,} sentences in {time.perf_counter() - started:.1f} s")
-    report("linear", test, linear.scores([each.text for each in test]))
+    report("linear", test, linear.scores)
     if options.model:
         with tempfile.TemporaryDirectory() as scratch:
             transformer(options.model, train, test, options.cores, options.keep or Path(scratch))

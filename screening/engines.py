@@ -34,21 +34,18 @@ class Engine:
 
     @cached_property
     def _afresh(self) -> TextScores:
-        from screening.learning.transformer.windows import Windows, scores
-
         if self._int8:
             from screening.learning.transformer.int8 import int8_engine
+            from screening.learning.transformer.windows import Windows, scores
 
             windows = Windows(part(self._model, transformer.TOKENIZER).decode())
             engine = int8_engine(part(self._model, transformer.INT8), self._cores)
-        else:
-            from screening.learning.transformer.classifier import Classifier, use_cores
+            return lambda texts: scores(texts, windows, engine)
+        from screening.learning.transformer.classifier import Classifier, use_cores
 
-            use_cores(self._cores)
-            with unpacked(self._model) as folder:
-                full = Classifier(folder)
-            windows, engine = full.windows, full.engine
-        return lambda texts: scores(texts, windows, engine)
+        use_cores(self._cores)
+        with unpacked(self._model) as folder:
+            return Classifier(folder).scores
 
     def scores(self, texts: Sequence[str]) -> list[float]:
         digests = list(map(digest, texts))

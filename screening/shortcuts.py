@@ -37,19 +37,23 @@ def shortcuts_of(run: Run) -> Generator[Progress, None, Shortcuts]:
     if chosen := Shortcuts.objects.filter(run=run).first():
         return chosen
     with free_cores() as cores:
-        return (yield from _choose(run, *_engines(run, run.outcome.threshold, cores)))
+        return (yield from _choose(run, cores))
 
 
-def _engines(run: Run, threshold: float, cores: int) -> tuple[TrainedModel, dict[bool, TextScores]]:
-    model = TrainedModel.objects.defer("content").get(pk=run.recipe["model"])
+def _model_of(run: Run) -> TrainedModel:
+    return TrainedModel.objects.defer("content").get(pk=run.recipe["model"])
+
+
+def _engines(model: TrainedModel, threshold: float, cores: int) -> tuple[TextScores, TextScores]:
+    """With int8, and without."""
     quick, full = (Engine(model, int8=int8, cores=cores).scores for int8 in (True, False))
-    return model, {True: _with_close_calls(quick, full, threshold), False: full}
+    return _with_close_calls(quick, full, threshold), full
 
 
 def transformer_scorer(run: Run, cores: int) -> Scorer:
     chosen = Shortcuts.objects.get(run=run)
-    _, engines = _engines(run, chosen.threshold, cores)
-    scores = engines[chosen.int8]
+    quick, full = _engines(_model_of(run), chosen.threshold, cores)
+    scores = quick if chosen.int8 else full
     if chosen.gate:
         return Learned(cascade(LinearModel.from_bytes(bytes(chosen.gate)), chosen.cutoff, scores))
     return Learned(scores)
@@ -65,10 +69,19 @@ def _with_close_calls(quick: TextScores, full: TextScores, threshold: float) -> 
     return scores
 
 
-def _choose(
-    run: Run, model: TrainedModel, engines: dict[bool, TextScores]
-) -> Generator[Progress, None, Shortcuts]:
-    outcome, threshold = run.outcome, run.outcome.threshold
+def _against_int8(model: TrainedModel) -> str:
+    """Why it is not worth trying, if so."""
+    from screening.learning.transformer.classifier import has_gpu  # slow to load
+
+    if has_gpu():
+        return "The full model runs on the GPU, which is quicker than int8."
+    if not model.parts.filter(name=transformer.INT8).exists():
+        return "This model has no int8 form, so it runs at full precision."
+    return ""
+
+
+def _choose(run: Run, cores: int) -> Generator[Progress, None, Shortcuts]:
+    outcome, threshold, model = run.outcome, run.outcome.threshold, _model_of(run)
     step = f"Checking the shortcuts for {outcome.name}"
     yield Progress(step, 0)
     texts = _random_passages(outcome.study, outcome.seed)
@@ -76,26 +89,24 @@ def _choose(
     checking, teaching = texts[::2], texts[1::2]
     if "cascade" not in run.recipe:
         checking = texts[:MOST_PASSAGES]
-    has_int8 = model.parts.filter(name=transformer.INT8).exists()
-    sample = yield from _compare(checking, engines[has_int8], engines[False], threshold, step)
+    (quick, full), no_int8 = _engines(model, threshold, cores), _against_int8(model)
+    sample = yield from _compare(checking, full if no_int8 else quick, full, threshold, step)
     kept = kept_at(threshold, sample)
     is_near = all(abs(_odds(each.full) - _odds(each.quick)) < _MARGIN for each in sample)
-    chosen = Shortcuts(run=run, threshold=threshold, int8=has_int8 and is_near and kept.is_enough)
+    chosen = Shortcuts(
+        run=run, threshold=threshold, int8=not no_int8 and is_near and kept.is_enough
+    )
     lines = [f"Checked on {len(sample):,} random passages, at a threshold of {threshold:g}."]
     if chosen.int8:
         lines.append(f"Int8 is used. It keeps {kept}.")
     else:
         sample = [Checked(each.full, each.full) for each in sample]
-        lines.append(
-            "This model has no int8 form, so it runs at full precision."
-            if not has_int8
-            else f"Int8 keeps {kept}. It strays too far, so the full model is used."
-        )
+        lines.append(no_int8 or f"Int8 keeps {kept}. It strays too far, so the full model is used.")
     if "cascade" in run.recipe:
         if kept.flags < FEWEST_FLAGS_FOR_A_CASCADE:
             lines.append("The sample holds too few flags to check the cascade, so it is not used.")
         else:
-            engine = engines[chosen.int8]
+            engine = quick if chosen.int8 else full
             sample = yield from _try_cascade(chosen, engine, teaching, checking, sample, lines)
     chosen.summary = " ".join(lines)
     chosen.sample = [list(each) for each in sample]

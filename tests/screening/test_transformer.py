@@ -6,9 +6,12 @@ import zipfile
 
 import pytest
 
+from chartsift.workflows import HANDLERS
+from screening import scoring
 from screening.learning.transformer import QUICK_MODEL
 from screening.models import KnownScores
-from screening.runs import finished_run
+from screening.runs import finished_run, start_screening
+from studies.jobs import run_jobs
 from studies.models import Outcome
 from studies.refusal import Refusal
 from tests.cast import Trial, day
@@ -146,6 +149,39 @@ def test_copies_late_notes_and_a_second_outcome_score_no_passage_again(classifie
     train(trial, scorer="transformer", model=classifier)
     assert "6 notes scored, 5 of them flagged" in trial.screen()
     assert passages_scored() == 3
+
+
+@pytest.mark.usefixtures("no_int8")
+def test_an_idle_worker_scores_its_share_as_the_first_would(classifier, monkeypatch):
+    monkeypatch.setattr(scoring, "studies_awaiting_a_runner", list)
+    monkeypatch.setattr(scoring, "_SLOW_BATCH_CHARACTERS", 500)
+    monkeypatch.setattr("studies.jobs.REPORT_EVERY_SECONDS", 0)
+    alone, shared = (using(classifier, many_notes(80), slug) for slug in ("alone", "shared"))
+    alone.screen()
+    lent = []
+
+    def join_in(running):
+        if running.step.startswith("Screening") and running.fraction and not lent:
+            lent.append(scoring.free_batches().count())
+            scoring.lend_a_hand()
+            lent.append(scoring.free_batches().count())
+
+    start_screening(outcome=shared.outcome, by=None)
+    run_jobs(shared.study.pk, HANDLERS, join_in)
+    assert lent[0] > lent[1] == 0
+    assert scores_of(shared) == scores_of(alone)
+
+
+def test_a_gpu_is_preferred_to_int8(classifier, monkeypatch):
+    monkeypatch.setattr(
+        "screening.learning.transformer.classifier.Classifier.save_int8",
+        lambda _, folder: (folder / "int8.onnx").write_bytes(b"never read"),
+    )
+    trial = using(classifier, many_notes(16))
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("screening.engines.Engine._afresh", lambda _, texts: [1.0] * len(texts))
+    assert "The full model runs on the GPU" in trial.screen()
+    assert {row.engine.split()[1] for row in KnownScores.objects.all()} == {"full"}
 
 
 def test_int8_that_loses_flags_is_given_up(classifier, monkeypatch):

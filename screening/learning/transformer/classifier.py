@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from screening.learning.transformer import INT8, TOKENIZER, Unusable
 from screening.learning.transformer.quantising import quantise
-from screening.learning.transformer.windows import Windows
+from screening.learning.transformer.windows import TOKENS_FOR_A_CPU, Windows, scores
 
 LONGEST_WINDOW = 512
+_TOKENS_FOR_A_GPU = 16_384
 # The key of config.json that says which of the model's labels is the event.
 _EVENT = "chartsift_event"
 # No code from the folder is run, and nothing that it names is fetched.
@@ -52,7 +54,7 @@ class Classifier(torch.nn.Module):
         self.windows = Windows(self._tokenizer_json)
         self.event = _event_of(self.model.config, label)
         setattr(self.model.config, _EVENT, self.event)
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = torch.device("cuda" if has_gpu() else "cpu")
         self.to(self.device).eval()
 
     def _check(self, missing: set[str], to_train: bool) -> None:
@@ -84,6 +86,10 @@ class Classifier(torch.nn.Module):
         with torch.no_grad():
             self.eval()
             return [self(torch.from_numpy(ids).to(self.device)).cpu().numpy() for ids in batches]
+
+    def scores(self, texts: Sequence[str]) -> list[float]:
+        tokens = TOKENS_FOR_A_CPU if self.device.type == "cpu" else _TOKENS_FOR_A_GPU
+        return scores(texts, self.windows, self.engine, tokens)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
@@ -125,6 +131,10 @@ def _event_of(config: Any, label: str) -> int:
         return int(config.num_labels - 1)
     listed = ", ".join(map(str, config.id2label.values()))
     raise Unusable(f"Say which of the model's labels is the event. It has: {listed[:500]}.")
+
+
+def has_gpu() -> bool:
+    return bool(torch.cuda.is_available())
 
 
 def use_cores(cores: int) -> None:

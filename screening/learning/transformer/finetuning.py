@@ -14,7 +14,7 @@ from screening.learning import evaluation
 from screening.learning.evaluation import Example
 from screening.learning.linear import LinearModel
 from screening.learning.transformer.classifier import Classifier
-from screening.learning.transformer.windows import Window, log_odds, scores
+from screening.learning.transformer.windows import Window, log_odds
 
 BATCH, _HEAD_RATE = 16, 1e-3
 # A few hundred labels need more passes than thousands do.
@@ -76,7 +76,7 @@ def _scored(
     for at in range(0, len(examples), _SCORED_AT_A_TIME):
         yield step, fraction or at / len(examples)
         texts = [each.text for each in examples[at : at + _SCORED_AT_A_TIME]]
-        given += scores(texts, model.windows, model.engine)
+        given += model.scores(texts)
     return given
 
 

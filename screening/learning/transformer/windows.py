@@ -14,7 +14,8 @@ Window = list[int]
 # For each batch of windows, the log odds of each window.
 Engine = Callable[[list[NDArray[np.int64]]], list[NDArray[Any]]]
 
-_TOKENS_IN_A_BATCH = 768
+# A processor is quickest with a batch that fits its cache.
+TOKENS_FOR_A_CPU = 768
 
 
 class Windows:
@@ -35,14 +36,16 @@ class Windows:
         return [each.ids for each in (framed, *framed.overflowing)]
 
 
-def log_odds(windows: Sequence[Window], engine: Engine) -> NDArray[np.float64]:
+def log_odds(
+    windows: Sequence[Window], engine: Engine, tokens: int = TOKENS_FOR_A_CPU
+) -> NDArray[np.float64]:
     """A batch holds windows of one length, so nothing is padded."""
     by_length = defaultdict(list)
     for n, window in enumerate(windows):
         by_length[len(window)].append(n)
     batches = []
     for length, group in sorted(by_length.items(), reverse=True):
-        size = max(1, _TOKENS_IN_A_BATCH // max(1, length))
+        size = max(1, tokens // max(1, length))
         batches += [group[at : at + size] for at in range(0, len(group), size)]
     odds = np.zeros(len(windows))
     results = engine([np.array([windows[n] for n in batch], np.int64) for batch in batches])
@@ -51,12 +54,14 @@ def log_odds(windows: Sequence[Window], engine: Engine) -> NDArray[np.float64]:
     return odds
 
 
-def scores(texts: Sequence[str], windows: Windows, engine: Engine) -> list[float]:
+def scores(
+    texts: Sequence[str], windows: Windows, engine: Engine, tokens: int = TOKENS_FOR_A_CPU
+) -> list[float]:
     """A passage scores as its highest window."""
     if not texts:
         return []
     cut = [windows.of(text) for text in texts]
-    odds = log_odds([window for each in cut for window in each], engine)
+    odds = log_odds([window for each in cut for window in each], engine, tokens)
     highest = np.maximum.reduceat(odds, np.cumsum([0, *map(len, cut[:-1])]))
     rounded: list[float] = np.round(expit(highest), 5).tolist()
     return rounded
