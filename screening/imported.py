@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Generator
-from contextlib import suppress
 from itertools import pairwise
 
 from django.db import transaction
@@ -13,6 +12,7 @@ from screening.packing import ScoredPassage, pack, unpack
 from screening.runs import store_scores, unscreened
 from studies.batches import batched
 from studies.importing.extract import Extract
+from studies.importing.numbers import decimal
 from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import Record
 from studies.jobs import Progress, Work
@@ -99,9 +99,8 @@ def _read(extract: Extract, outcome: Outcome) -> Generator[Progress, None, dict[
 
 
 def _read_score(record: Record) -> float:
-    with suppress(ValueError):
-        if 0 <= (score := float(record.value("score").replace(",", "."))) <= 1:
-            return score
+    if 0 <= (score := decimal(record.value("score"))) <= 1:
+        return score
     raise record.fault("score", "a score is a number from 0 to 1")
 
 

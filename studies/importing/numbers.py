@@ -1,11 +1,69 @@
-"""Numbers whose comma or point could mark thousands."""
+"""Numbers as people write them, where a comma or a point could mark thousands or decimals."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 
-_LIKE_THOUSANDS = r"(?<![\d.,])[1-9]\d{0,2}[%s]\d{3}(?![\d.,])"
+_LIKE_THOUSANDS = r"(?<![\d.,])[1-9]\d{0,2}[%s]\d{3}(?![\d.,eE])"
 _DOUBTFUL = {mark: re.compile(_LIKE_THOUSANDS % mark) for mark in ",."}
 _MARKED = {mark: re.compile(rf"\d[{mark}]\d") for mark in ",."}
+# By the decimal mark.
+_WHOLE = {
+    mark: re.compile(
+        rf"([0-9]{{1,18}}|[1-9][0-9]{{0,2}}(?:[{other}\s'’][0-9]{{3}}){{1,5}})(?:[{mark}]0+)?"
+    )
+    for mark, other in (",.", ".,")
+}
+
+
+def decimal(cell: str) -> float:
+    """NaN, which is in no range, for what is not a number. Python alone reads 1_0 as 10."""
+    try:
+        return math.nan if "_" in cell else float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _doubt(mark: str) -> str:
+    name = "comma" if mark == "," else "point"
+    return f"the {name} could mark thousands or decimals. Write it without"
+
+
+def _whole_readings(cell: str) -> dict[str, int]:
+    """What a cell means under each decimal mark with which it is a whole number at all."""
+    matches = {mark: whole.fullmatch(cell) for mark, whole in _WHOLE.items()}
+    return {mark: int(re.sub(r"\D", "", match[1])) for mark, match in matches.items() if match}
+
+
+class WholeNumbers:
+    """Reads a table's whole numbers. 2.000 is 2 beside 0.000, and 2000 beside 2.150."""
+
+    def __init__(self, cells: Callable[[], Iterable[str]]) -> None:
+        self._cells = cells
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """Those that fit every number."""
+        marks = set(_WHOLE)
+        for cell in self._cells():
+            if not cell.isdigit() and (readings := _whole_readings(cell.strip())):
+                marks.intersection_update(readings)
+        return marks
+
+    def read(self, cell: str) -> int:
+        """Its ValueError says what is wrong with the cell, without quoting it."""
+        if cell.isascii() and cell.isdigit() and len(cell) < 19:
+            return int(cell)
+        readings = _whole_readings(cell)
+        if not readings:
+            raise ValueError("the value is not a whole number from 0, written in digits")
+        for mark, doubtful in _DOUBTFUL.items():
+            if doubtful.fullmatch(cell):
+                if len(self._decimal_marks) != 1:
+                    raise ValueError(_doubt(mark))
+                return readings[min(self._decimal_marks)]
+        return min(readings.values())
 
 
 class Marks:
@@ -28,6 +86,5 @@ class Marks:
     def complaint(self) -> str:
         for mark, where in self._doubts.items():
             if self._decimal != {mark}:
-                name = "comma" if mark == "," else "point"
-                return f"In {where}, the {name} could mark thousands or decimals. Write it without."
+                return f"In {where}, {_doubt(mark)}."
         return ""

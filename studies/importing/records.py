@@ -9,6 +9,7 @@ from studies.importing import limits
 from studies.importing.dates import BadDate, DateColumn
 from studies.importing.fields import FIELDS, column_key
 from studies.importing.mapping import ColumnMap
+from studies.importing.numbers import WholeNumbers
 from studies.importing.tables import Table
 from studies.refusal import Refusal
 
@@ -20,7 +21,7 @@ _FURNITURE = re.compile(
     r"(?i)[-+= ]{3,}|\(?[\d,]+ rows?( affected| selected)?\)?\.?|total( rows| records)?:? ?[\d,]+"
 )
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,.\s]\d{3})+")
+_WHOLE_NUMBERS = ("start", "end", "line", "version")
 # Some exports write ="00123" so that Excel keeps the zeros.
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
@@ -41,6 +42,7 @@ class Records:
         self.table, self.columns, self.prefix = table, columns, prefix
         self.positions = columns.positions
         self.dates: Mapping[str, DateColumn] = {}
+        self.whole_numbers = WholeNumbers(lambda: self.values_of(*_WHOLE_NUMBERS))
         self.remarks: Counter[str] = Counter()
         used = {n for positions in self.positions.values() for n in positions}
         reserved = {field.name for field in FIELDS[content]}
@@ -50,8 +52,8 @@ class Records:
                 repeated = key in self.others or key in reserved
                 self.others[f"{key}_{position + 1}" if repeated else key] = position
 
-    def values_of(self, field: str) -> Iterator[str]:
-        if positions := self.positions.get(field):
+    def values_of(self, *fields: str) -> Iterator[str]:
+        if positions := [n for field in fields for n in self.positions.get(field, ())]:
             rows = self.table.rows()
             yield from (cells[n] for _, cells in rows for n in positions if n < len(cells))
 
@@ -174,13 +176,10 @@ class Record:
         raise self.fault(field, "the date is blank")
 
     def whole_number(self, field: str) -> int:
-        value = self.value(field)
-        if not (value.isascii() and value.isdigit() and len(value) < 19):
-            grouped = _THOUSANDS.fullmatch(value)
-            value = re.sub(r"\D", "", value) if grouped else re.sub(r"[.,]0+$", "", value)
-            if not re.fullmatch("[0-9]{1,18}", value):
-                raise self.fault(field, "the value is not a whole number from 0")
-        return int(value)
+        try:
+            return self.source.whole_numbers.read(self.value(field))
+        except ValueError as error:
+            raise self.fault(field, str(error)) from None
 
     def span(self, length: int) -> tuple[int, int]:
         """`start` and `end`, in a note of this length."""

@@ -1,6 +1,5 @@
 """Importing a table of counts, with a row for each patient and a column for each feature."""
 
-import math
 import re
 from array import array
 from collections import Counter
@@ -12,7 +11,7 @@ from studies.batches import batched, insert_rows
 from studies.importing.cohort import ROSTER_REMARKS, Arrivers, with_data
 from studies.importing.extract import Extract
 from studies.importing.fields import FIELDS, is_arm, squeezed
-from studies.importing.numbers import Marks
+from studies.importing.numbers import Marks, decimal
 from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import MISSING, Record
 from studies.jobs import Progress, Work
@@ -61,7 +60,7 @@ def import_features(source: Import, extract: Extract) -> Work:
         marks.see(cells, f"row {record.number:,}")
         with suppress(ValueError):  # most rows, and quickly
             values = array("f", map(float, cells))
-            if min(values) >= 0 and sum(values) <= LARGEST:
+            if min(values) >= 0 and sum(values) <= LARGEST and "_" not in "".join(cells):
                 return patient_id, values.tobytes()
         read = [_count(record, name, cell) for name, cell in zip(names, cells, strict=True)]
         blanks.update(blank=read.count(None))
@@ -89,7 +88,6 @@ def import_features(source: Import, extract: Extract) -> Work:
 def _count(record: Record, name: str, cell: str) -> float | None:
     if cell.strip().casefold() in MISSING:
         return None
-    with suppress(ValueError):
-        if math.isfinite(value := float(cell.replace(",", "."))) and 0 <= value <= LARGEST:
-            return value
+    if 0 <= (value := decimal(cell)) <= LARGEST:
+        return value
     raise record.fault(name, "a count is a number, 0 or more, with no mark between thousands")

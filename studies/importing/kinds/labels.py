@@ -1,13 +1,13 @@
 """Importing labels that a team already has, for patients, notes or passages."""
 
 from collections import Counter
-from contextlib import suppress
 from datetime import date
 
 from django.db import transaction
 
 from studies.batches import batched, insert_rows
 from studies.importing.extract import Extract
+from studies.importing.numbers import decimal
 from studies.importing.publishing import publish, remarks_on
 from studies.importing.records import Record
 from studies.jobs import Progress, Work
@@ -23,9 +23,8 @@ Subject = tuple[int, int | None, int | None, int | None]
 
 def _read_label(record: Record) -> bool:
     word = record.value("label").casefold()
-    with suppress(ValueError):
-        if (number := float(_WORDS.get(word, word).replace(",", "."))) in (0, 1):
-            return bool(number)
+    if (number := decimal(_WORDS.get(word, word))) in (0, 1):
+        return bool(number)
     raise record.fault("label", "a label is 1 or 0")
 
 
