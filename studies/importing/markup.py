@@ -1,6 +1,8 @@
 """The words of a document: plain text, HTML or RTF."""
 
+import codecs
 import re
+from contextlib import suppress
 from html.parser import HTMLParser
 
 from bs4.dammit import UnicodeDammit
@@ -8,6 +10,11 @@ from striprtf.striprtf import font_table_group, rtf_to_text
 
 # In the order tried, after a byte-order mark.
 ENCODINGS = ["utf-8", "cp1252"]
+# Python's other codecs. Punycode takes quadratic time, and the rest garble a note.
+_NOT_CHARACTER_SETS = {
+    *("punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined"),
+    *("base64", "bz2", "hex", "quopri", "rot-13", "uu", "zlib"),
+}
 
 _BINARY = (
     b"%PDF",
@@ -45,6 +52,11 @@ class Unreadable(Exception):
 
 
 def decoded(data: bytes, charset: str | None = None) -> str:
+    if charset:
+        with suppress(LookupError, ValueError):  # an unknown name counts as none
+            codec = codecs.lookup(UnicodeDammit(b"").find_codec(charset) or "")
+            if codec.name in _NOT_CHARACTER_SETS:
+                raise Unreadable("its charset is not a character set")
     text = ""
     if not data.startswith(_BINARY):
         known = [charset] if charset else []

@@ -113,3 +113,11 @@ def test_an_epic_note_with_no_visit_gets_no_patient_from_another_blank(tmp_path)
 def test_a_row_of_bare_tabs_above_the_header_is_passed_over(tmp_path):
     content = "\t\t\r\npatient_id\tnote_date\ttext\r\np\t2021-01-02\tWell\r\n"
     assert read(tmp_path, "notes.txt", content, "patient_id", "text") == [("p", "Well")]
+
+
+@pytest.mark.parametrize("codec", [b"punycode", b"Puny-Code", b"idna", b"unicode_escape", b"zlib"])
+def test_an_attachment_in_a_codec_that_is_no_character_set_is_unreadable(tmp_path, codec):
+    resource = samples.fhir()[0].replace(b"utf-8", codec)
+    assert read(tmp_path, "notes.ndjson", resource, "text", "unreadable") == [
+        ("", "its charset is not a character set")
+    ]
