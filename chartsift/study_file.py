@@ -22,6 +22,10 @@ from studies.models.outcome import PERIODS
 from studies.refusal import Refusal
 
 MAX_BYTES = 5 * 2**20
+# tomllib takes quadratic time over the parts of a key. A real one has only a few.
+MAX_KEY_DOTS = 20
+_KEY_PART = r"""[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+\""""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{MAX_KEY_DOTS + 1}}}")
 
 
 class _Shape(NamedTuple):
@@ -133,8 +137,12 @@ def _read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise Refusal(f"{path.name} is over {MAX_BYTES // 2**20} MB, the limit for a study file.")
     text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
+    text = io.StringIO(text, newline=None).read()
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise Refusal(f"{path.name}, line {line}: a key has over {MAX_KEY_DOTS} dots, the limit.")
     try:
-        return tomllib.loads(io.StringIO(text, newline=None).read())
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{path.name} is not valid TOML: {error}.") from None
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from chartsift.study_file import apply_study_file
@@ -19,6 +21,12 @@ def apply(db, tmp_path):
 def test_a_study_file_is_read_as_any_editor_saves_it(apply, encoding):
     apply(STUDY.replace('"Goals"', '"Patient’s goals"').replace("\n", "\r\n"), encoding)
     assert Outcome.objects.get().name == "Patient’s goals"
+
+
+def test_the_dots_of_prose_and_of_codes_are_not_those_of_a_key(apply):
+    codebook = "Read it. Judge it... " * 100 + ", ".join(f"J45.{n}" for n in range(100))
+    apply(re.sub("(?m)^codebook = .*", f'codebook = "{codebook}"', STUDY))
+    assert Outcome.objects.get().codebook == codebook
 
 
 def test_applying_again_follows_the_file_and_keeps_the_seed(apply):
@@ -53,6 +61,8 @@ def test_applying_again_follows_the_file_and_keeps_the_seed(apply):
         ("[0, 30]", '[0, 30]\n[[outcomes]]\nkey = "goc"', "has this key"),
         ("[0, 30]", "[0, 30", "not valid TOML"),
         pytest.param("30]", "9" * 5000 + "]", "not valid TOML", id="5000 digits"),
+        ("window =", "a." * 21 + "a =", r"line \d+: a key has over 20 dots, the limit"),
+        ("[[outcomes]]", "[" + """'a' . "\\"".""" * 11 + "a]", "a key has over 20 dots"),
         ("data_through = 2022-01-01", "hourly_rate = 0x" + "f" * 20, "number is too large"),
         ("window = [0, 30]", 'eligible = { role = ["\\u0000"] }', "holds a NUL"),
         ("window = [0, 30]", 'fields = ["BP: number; from 9; to 1"]', "'from' is above 'to'"),
