@@ -83,7 +83,7 @@ class Extract:
         for table in filled:
             choices = {**self._remembered.get(signature(table), {}), **self._chosen}
             self.choices[signature(table)] = choices
-            prefix = f"{table.name}: " if len(tables) > 1 else ""
+            prefix = f"{table.label}: " if len(tables) > 1 else ""
             columns = map_columns(table, self.content, choices)
             self.parts.append(Records(table, columns, self.content, prefix))
         widths = {len(part.table.headings) for part in self.parts if not part.columns.problems}
@@ -91,17 +91,17 @@ class Extract:
         for part in kept:
             if part.table.hidden and not part.columns.problems:
                 raise Refusal(
-                    f"{part.table.name} is hidden, but holds {self.content}. Unhide or delete it."
+                    f"{part.table.label} is hidden, but holds {self.content}. Unhide or delete it."
                 )
         kept = [part for part in kept if not part.table.hidden]
         if kept:
-            self._opener.unread += [part.table.name for part in self.parts if part not in kept]
+            self._opener.unread += [part.table.label for part in self.parts if part not in kept]
             self.parts = kept
 
     def _has_rows(self, table: Table, several: bool) -> bool:
         if table.unit == "Note":  # known only once the text has been read
             return True
-        with about(f"{table.name}: " if several else ""):
+        with about(f"{table.label}: " if several else ""):
             found = any(any(map(str.strip, cells)) for _, cells in table.rows())
         return bool(table.headings) and (found or bool(table.remarks))
 

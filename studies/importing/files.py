@@ -7,6 +7,7 @@ import errno
 import gzip
 import io
 import lzma
+import re
 import shutil
 import tempfile
 import zipfile
@@ -22,6 +23,7 @@ from django.conf import settings
 
 from studies.importing import limits
 from studies.refusal import Refusal
+from studies.wording import count
 
 _GZIP = b"\x1f\x8b"
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
@@ -94,6 +96,8 @@ class File:
     open_raw: Callable[[], IO[bytes]]
     # How much of it the latest reader has got through, from 0 to 1.
     fraction: float = 0
+    # For messages, since a file in a folder or an archive may be named for its patient.
+    place: str = ""
 
     @property
     def suffix(self) -> str:
@@ -139,34 +143,53 @@ def _is_clutter(name: str) -> bool:
     )
 
 
+def _as_listed(file: File) -> str:
+    """File managers ignore case, and put 9 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name.casefold())
+
+
+def _give_places(files: list[File], within: str = "") -> None:
+    for number, file in enumerate(sorted(files, key=_as_listed), 1):
+        ending = f"{file.suffix}, " if re.fullmatch(r"\.[a-z]{1,4}", file.suffix) else ""
+        marks = f"{ending}{count(file.size, 'byte')}"
+        file.place = f"file {number:,} of {len(files):,} by name ({marks}){within}"
+
+
 def list_files(path: Path, stack: ExitStack) -> list[File]:
     if path.is_dir():
         found = ((each.relative_to(path).as_posix(), each) for each in path.rglob("*"))
         paths = sorted(pair for pair in found if not _is_clutter(pair[0]) and pair[1].is_file())
     else:
         paths = [(path.name, path)]
+    given = [File(name, each.stat().st_size, partial(io.FileIO, each)) for name, each in paths]
+    _give_places(given)
     files: list[File] = []
-    for name, each in paths:
-        file = File(name, each.stat().st_size, partial(io.FileIO, each))
-        files += _in_archive(each, stack) if file.suffix == ".zip" else [file]
+    for file, (_, each) in zip(given, paths, strict=True):
+        if file.suffix == ".zip":
+            files += _in_archive(each, file.place if len(given) > 1 else "", stack)
+        else:
+            files.append(file)
     if len(files) > limits.MAX_FILES:
         raise Refusal(f"There are over {limits.MAX_FILES:,} files, the limit for one import.")
     _refuse_too_large(sum(file.size for file in files))
     return files
 
 
-def _in_archive(path: Path, stack: ExitStack) -> list[File]:
-    with unpacking(f"{path.name} is not a ZIP archive, or is cut short."):
+def _in_archive(path: Path, place: str, stack: ExitStack) -> list[File]:
+    """It has a place only if there are other files beside it."""
+    called = place or "The file"
+    with unpacking(f"{called} is not a ZIP archive, or is cut short."):
         archive = stack.enter_context(zipfile.ZipFile(path))
     files = []
     for entry in archive.infolist():
         name = entry.filename.replace("\\", "/")
         if name.startswith("/") or ".." in name.split("/"):
-            raise Refusal(f"{path.name} holds a path that leads outside the archive.")
+            raise Refusal(f"{called} holds a path that leads outside the archive.")
         if entry.flag_bits & 1:
-            raise Refusal(f"{path.name} has a password. Unpack it first, or zip it without one.")
+            raise Refusal(f"{called} has a password. Unpack it first, or zip it without one.")
         if name.lower().endswith(".zip"):
-            raise Refusal(f"{path.name} holds another ZIP archive. Unpack the outer one first.")
+            raise Refusal(f"{called} holds another ZIP archive. Unpack the outer one first.")
         if not name.endswith("/") and not _is_clutter(name):
             files.append(File(name, entry.file_size, partial(archive.open, entry)))
+    _give_places(files, place and f" in {place}")
     return sorted(files, key=lambda file: file.name)

@@ -27,6 +27,12 @@ _CANNOT_READ = {
 }
 
 
+def _label(file: File) -> str:
+    """A table such as HNO_INFO.tsv goes by its name. Any other name may be a patient's."""
+    is_no_note = file.suffix in _TABLE_SUFFIXES or _HARMLESS.search(file.name)
+    return file.name if is_no_note and not re.search(r"\d", file.name) else file.place
+
+
 @dataclass
 class Opener:
     content: str
@@ -62,19 +68,19 @@ class Opener:
         plain, unknown = [], []
         for file in files:
             if _HARMLESS.search(file.name):
-                self.unread.append(file.name)
+                self.unread.append(_label(file))
             elif re.fullmatch(r"\.txt|\.?\d*", file.suffix):
                 plain.append(file)
             elif file.suffix not in DOCUMENT_SUFFIXES:
-                unknown.append(file.name)
+                unknown.append(file)
             elif self.content == "notes":
                 raise Refusal(
-                    f"No index table names the documents here, such as {file.name}. Add a CSV with "
-                    "the columns file, patient_id and note_date, or take the documents out."
+                    f"No index table names the documents here, such as {file.place}. Add a CSV "
+                    "with the columns file, patient_id and note_date, or take the documents out."
                 )
         if unknown:
             raise Refusal(
-                f"{min(unknown)} is of a kind that cannot be read. Convert it, or take it out."
+                f"{unknown[0].place} is of a kind that cannot be read. Convert it, or take it out."
             )
         return plain
 
@@ -82,7 +88,7 @@ class Opener:
         tables = []
         for file in files:
             self.table_files.append(file)
-            with about(f"{file.name}: "):
+            with about(f"{_label(file)}: "):
                 tables += self._read(file)
         return tables
 
@@ -90,6 +96,8 @@ class Opener:
         tables = self._by_format(file, file.start())
         if any(len(table.headings) > limits.MAX_COLUMNS for table in tables):
             raise Refusal(f"There are over {limits.MAX_COLUMNS:,} columns, the limit.")
+        for table in tables:
+            table.label = _label(file) + table.name.removeprefix(file.name)
         return tables
 
     def _by_format(self, file: File, start: bytes) -> list[Table]:

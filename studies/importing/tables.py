@@ -26,6 +26,8 @@ class Table:
     # From the first row after the header, each time it is called.
     rows: Callable[[], Iterator[Row]]
     unit: str = "Row"
+    # What messages call it, since its name may be a patient's.
+    label: str = ""
     hidden: bool = False
     # Set by a reader that knows what it is reading.
     layout: str = ""

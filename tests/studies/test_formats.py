@@ -259,7 +259,7 @@ INDEX = f"file,patient_id,note_date\na.txt,p,{day(0)}\n"
             zipped({"a.txt": "Well.\nHome.", "b.txt": "Well.\nHome."}),
             "need an index table",
         ),
-        ("a.zip", zipped({"a.csv": GOOD, "b.csv.bz2": "x"}), "b.csv.bz2 is of a kind"),
+        ("a.zip", zipped({"a.csv": GOOD, "b.csv.bz2": "x"}), "file 2 of 2 .* is of a kind"),
         (
             "a.zip",
             zipped({"a.csv": GOOD, "procedures.csv": "mrn,done,report_text\np,1,a"}),
@@ -298,6 +298,40 @@ def test_a_file_that_cannot_be_read_is_refused_for_the_true_reason(
 ):
     with pytest.raises(Refusal, match=message):
         read(tmp_path, name, content)
+
+
+@pytest.mark.parametrize(
+    ("files", "place"),
+    [
+        ({"i.csv": INDEX, "a.txt": "a", "Smith.txt": "bb"}, "3 of 3 by name (.txt, 2 bytes)"),
+        ({"i.csv": INDEX.replace("a.txt", "Smith"), "Smith.txt": "a" * 999}, "2 of 2"),
+        ({"9.csv": GOOD, "10 Smith.pdf": "%PDF"}, "2 of 2 by name (.pdf, 4 bytes)"),
+        ({"a.csv": GOOD, "note.Smith": "a"}, "2 of 2 by name (1 byte)"),
+        ({"Smith.txt": "Well.\nHome.", "Young.txt": "Well.\nHome."}, "1 of 2"),
+        ({"a.csv": GOOD, "Smith77.csv": GOOD + "p,soon,a"}, "2 of 2"),
+        ({"a.csv": GOOD, "Smith77.csv": GOOD + 'p,"'}, "2 of 2"),
+    ],
+    ids=["unlisted", "too large", "no index", "unknown", "as a table", "bad row", "cut short"],
+)
+def test_a_file_that_may_be_named_for_a_patient_goes_by_its_position(
+    tmp_path, monkeypatch, files, place
+):
+    monkeypatch.setattr(limits, "MAX_RECORD_BYTES", 900)
+    with pytest.raises(Refusal) as refusal:
+        read(tmp_path, "a.zip", zipped(files))
+    assert f"file {place}" in str(refusal.value)
+    assert "Smith" not in str(refusal.value)
+
+
+def test_an_archive_in_a_folder_and_a_file_left_out_go_by_their_positions(trial, tmp_path):
+    (tmp_path / "a.csv").write_text(GOOD)
+    (tmp_path / "Smith.zip").write_text("cut")
+    with pytest.raises(Refusal, match=r"^file 2 of 2 by name \(.zip, 3 bytes\) is not a ZIP"):
+        trial.load("notes", tmp_path)
+    (tmp_path / "Smith.zip").write_bytes(zipped({"77.log": "ok"}))
+    assert "no notes: file 1 of 1 by name (.log, 2 bytes) in file 2 of 2" in trial.load(
+        "notes", tmp_path
+    )
 
 
 @pytest.mark.parametrize("name", ["a.zip", "a.csv.gz"])

@@ -21,13 +21,13 @@ def _lookup(tables: list[Table], key: str, names: list[str]) -> dict[str, str]:
             if any(cells):
                 if len(cells) != len(table.headings):
                     raise Refusal(
-                        f"{table.name}: row {number:,} has not as many cells as the header."
+                        f"{table.label}: row {number:,} has not as many cells as the header."
                     )
                 values = ["" if n is None else cells[n].replace("\0", " ") for n in positions]
                 link = cells[at or 0].strip()
                 if link in found and _disagree(found[link].split("\0"), values, patient_ids):
                     raise Refusal(
-                        f"{table.name}: row {number:,} has the {key.upper()} of an earlier row, "
+                        f"{table.label}: row {number:,} has the {key.upper()} of an earlier row, "
                         "but another patient."
                     )
                 if link:  # or every note with no visit would get this row's patient
@@ -78,9 +78,9 @@ def join_epic(tables: list[Table], is_known: IsKnown) -> list[Table]:
                     with_text.add(note_id)
                     yield number, [*notes[note_id].split("\0"), *cells]
                 else:
-                    raise Refusal(f"Row {number:,}: this note is not in {infos[0].name}.")
+                    raise Refusal(f"Row {number:,}: this note is not in {infos[0].label}.")
 
-        return Table(text.name, [*details, *text.headings], rows)
+        return Table(text.name, [*details, *text.headings], rows, label=text.label)
 
     def without_text() -> Iterator[Row]:
         for number, (note_id, cells) in enumerate(notes.items(), 1):
@@ -88,7 +88,8 @@ def join_epic(tables: list[Table], is_known: IsKnown) -> list[Table]:
                 yield number, [*cells.split("\0"), note_id, "", "", "no lines in the text table"]
 
     headings = [*details, "NOTE_ID", "LINE", "NOTE_TEXT", "unreadable"]
-    return [*map(joined, texts), Table(infos[0].name, headings, without_text, unit="Note"), *rest]
+    textless = Table(infos[0].name, headings, without_text, unit="Note", label=infos[0].label)
+    return [*map(joined, texts), textless, *rest]
 
 
 def _add_patients(

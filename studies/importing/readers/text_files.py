@@ -81,7 +81,7 @@ class Documents:
     def refuse_unlisted(self) -> None:
         """Nobody can say whose notes they are, and their patients would look fully screened."""
         notes = (f for f in self._files if "readme" not in f.name.lower())
-        if unlisted := [file.name for file in notes if file.name not in self._listed]:
+        if unlisted := [file.place for file in notes if file.name not in self._listed]:
             raise Refusal(
                 f"The index does not list {count(len(unlisted), 'file')}, such as {unlisted[0]}. "
                 "Add them to the index, or take them out."
@@ -92,7 +92,8 @@ def _content(file: File) -> tuple[str, str]:
     with file.open() as stream:
         data = stream.read(limits.MAX_RECORD_BYTES + 1)
     if len(data) > limits.MAX_RECORD_BYTES:
-        raise Refusal(f"{file.name} is over {limits.in_words(limits.MAX_RECORD_BYTES)}, the limit.")
+        most = limits.in_words(limits.MAX_RECORD_BYTES)
+        raise Refusal(f"The note in {file.place} is over {most}, the limit.")
     try:
         return plain_text(decoded(data), is_html=file.suffix in _HTML), ""
     except Unreadable as reason:
