@@ -93,6 +93,10 @@ def test_the_server_says_so_leaves_nothing_half_done_and_goes_on_once_there_is_s
 
     with only(100_000, server):
         assert refused(upload(call, "notes", notes))
+    # The server itself keeps a large body on disk, which may fill at its start or further on.
+    for space in (100_000, 2_000_000):
+        with only(space, server):
+            assert refused(upload(call, "notes", NOTES * 20))
     assert temporary_files(installation) == []
     assert ended(call, upload(call, "notes", notes))["state"] == "done"
     for step in ("screen/", "open/"):
@@ -115,7 +119,11 @@ def test_the_server_says_so_leaves_nothing_half_done_and_goes_on_once_there_is_s
         with only(1, server):
             assert refused(call(verdict, json={"verdict": "yes"}))
             page = browser.post(f"{address}/sign-in/", form, timeout=60)
-    assert page.status_code == 507 and FULL in page.text
+            large = browser.post(
+                f"{address}/sign-in/", form, files={"files": as_csv(NOTES)}, timeout=60
+            )
+    for each in (page, large):
+        assert each.status_code == 507 and FULL in each.text and "<html" in each.text
     assert download(call, "outcomes")[0]["status"] == "incomplete"
     for _ in range(2):
         assert call(verdict, json={"verdict": "yes"}).json()["stored"]
