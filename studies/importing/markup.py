@@ -1,8 +1,6 @@
 """The words of a document: plain text, HTML or RTF."""
 
-import codecs
 import re
-from contextlib import suppress
 from html.parser import HTMLParser
 
 from bs4.dammit import UnicodeDammit
@@ -12,8 +10,8 @@ from striprtf.striprtf import font_table_group, rtf_to_text
 ENCODINGS = ["utf-8", "cp1252"]
 # Python's other codecs. Punycode takes quadratic time, and the rest garble a note.
 _NOT_CHARACTER_SETS = {
-    *("punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined"),
-    *("base64", "bz2", "hex", "quopri", "rot-13", "uu", "zlib"),
+    *("punycode", "idna", "unicodeescape", "rawunicodeescape", "undefined"),
+    *("base64", "bz2", "hex", "quopri", "rot13", "uu", "zlib"),
 }
 
 _BINARY = (
@@ -52,11 +50,9 @@ class Unreadable(Exception):
 
 
 def decoded(data: bytes, charset: str | None = None) -> str:
-    if charset:
-        with suppress(LookupError, ValueError):  # an unknown name counts as none
-            codec = codecs.lookup(UnicodeDammit(b"").find_codec(charset) or "")
-            if codec.name in _NOT_CHARACTER_SETS:
-                raise Unreadable("its charset is not a character set")
+    # The decoder finds a codec however its name is punctuated.
+    if charset and re.sub("[^a-z0-9]", "", charset.lower()) in _NOT_CHARACTER_SETS:
+        raise Unreadable("its charset is not a character set")
     text = ""
     if not data.startswith(_BINARY):
         known = [charset] if charset else []
