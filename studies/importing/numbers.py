@@ -15,6 +15,8 @@ _WHOLE = {
     )
     for mark, other in (",.", ".,")
 }
+# R writes 1e+05, and NumPy 2.000000000000000000e+03.
+_EXPONENT = re.compile(r"[0-9](?:[.,]([0-9]+))?[eE]\+?0?([0-6])")
 
 
 def decimal(cell: str) -> float:
@@ -55,6 +57,11 @@ class WholeNumbers:
         """Its ValueError says what is wrong with the cell, without quoting it."""
         if cell.isascii() and cell.isdigit() and len(cell) < 19:
             return int(cell)
+        if power := _EXPONENT.fullmatch(cell):
+            if power[1] and len(power[1]) < int(power[2]):
+                raise ValueError("the number may have lost its last digits. Write it in full")
+            if (number := decimal(cell)).is_integer():
+                return int(number)
         readings = _whole_readings(cell)
         if not readings:
             raise ValueError("the value is not a whole number from 0, written in digits")

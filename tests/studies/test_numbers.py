@@ -30,6 +30,10 @@ def test_the_other_offsets_show_what_a_mark_means(tmp_path, rows, expected):
     assert spans(tmp_path, *rows) == expected
 
 
+def test_offsets_are_read_as_numpy_and_r_write_them(tmp_path):
+    assert spans(tmp_path, (f"{2150:.18e}", "1e+05")) == [(2150, 100_000)]
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -37,6 +41,8 @@ def test_the_other_offsets_show_what_a_mark_means(tmp_path, rows, expected):
         ([("2,000", "5,000")], "Row 2, column 'start': the comma could mark"),
         ([("0.000", "1.500")], "Row 2, column 'end': the point could mark"),
         ([("0", "1,200.500")], "not a whole number"),
+        ([("0", "1.23E+03")], "may have lost its last digits"),
+        ([("0", "1.25e+01")], "not a whole number"),
         ([("0", "1_0")], "not a whole number"),
     ],
 )
