@@ -11,6 +11,7 @@ from abstraction.models import Assignment, Chart, Item
 from abstraction.settling import rule_of
 from abstraction.shuffle import PLACES
 from abstraction.stopping import DISPUTED, Passage, Standing
+from studies.batches import update_where
 from studies.locks import locked
 from studies.models import User
 
@@ -109,4 +110,4 @@ def derive_from(chart: Chart, rows: Sequence[Row]) -> dict[str, Any]:
 def refresh(chart: Chart, rows: Sequence[Row] | None = None) -> None:
     """Call with the chart locked, after any change to its answers or leases."""
     if changes := derive_from(chart, rows or rows_of([chart])[chart.pk]):
-        Chart.objects.filter(pk=chart.pk).update(**changes)
+        update_where(Chart, {"id": chart.pk}, **changes)

@@ -26,14 +26,14 @@ class Turn(NamedTuple):
 
 
 def leases_in(outcome: Outcome) -> QuerySet[Assignment]:
-    return _held(outcome.pk)
-
-
-def _held(outcome: int) -> QuerySet[Assignment]:
     return Assignment.objects.filter(outcome=outcome, state=HELD)
 
 
-_leases = prepared(_held)
+@prepared
+def _own_or_expired(outcome: int, user: int, cutoff: datetime) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(
+        Q(user=user) | Q(seen_at__lt=cutoff), outcome=outcome, state=HELD
+    )
 
 
 @prepared
@@ -57,14 +57,13 @@ def next_turn(*, protocol: Protocol, by: User) -> Turn:
 def take_turn(protocol: Protocol, user: User) -> Turn:
     """The user's assignment, new if need be. Call in a transaction, with the user locked."""
     outcome, now = protocol.outcome, timezone.now()
-    leases = _leases(outcome.pk)
+    cutoff = now - timedelta(minutes=outcome.study.lease_minutes)
+    leases = _own_or_expired(outcome.pk, user.pk, cutoff)
     for lease in leases:
         if lease.user_id == user.pk and leases_in(outcome).filter(pk=lease.pk).update(seen_at=now):
             audit.log_view(outcome.study, "review", [lease.item.note_id], by=user)
             return Turn("assigned", lease)
-    cutoff = now - timedelta(minutes=outcome.study.lease_minutes)
-    if expired := [lease for lease in leases if lease.seen_at < cutoff]:
-        _release(expired, seen_before=cutoff)
+    _release(leases, seen_before=cutoff)
 
     # The places of second reads in the shuffle have passed, so they go first.
     seconds = _next_second_read(protocol.pk, user.pk) if protocol.second_reads else []

@@ -10,6 +10,7 @@ from abstraction.charts import Row, refresh, rows_of
 from abstraction.models import Chart, Comment, Details, Item, Protocol, Verdict
 from abstraction.settling import GIVEN, Given, checked_values, rule_of, settle, still_counting
 from abstraction.stopping import Passage
+from studies.batches import update_rows
 from studies.locks import locked
 from studies.prepared import prepared
 from studies.refusal import Refusal
@@ -94,7 +95,7 @@ class Ledger:
         how = verdict.replaces_id, protocol.version, verdict.predates, verdict.second_read
         self.given.append(Given(*about, *how, values))
         settled = settle(self.chart.protocol, self.counting)
-        Item.objects.filter(pk__in=self._ids).update(**settled._asdict())
+        update_rows([Item(pk=pk, **settled._asdict()) for pk in self._ids], settled._fields)
         self._rows = [
             row._replace(passage=Passage(*row.passage[:3], *settled[:3]))
             if row.passage.id in self._ids

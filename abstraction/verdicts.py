@@ -12,6 +12,7 @@ from abstraction.leases import HELD, RELEASED, Turn, issue, leases_in, take_turn
 from abstraction.ledger import Ledger, lock_charts
 from abstraction.models import Assignment, Protocol, Verdict
 from abstraction.second_reads import second_read_for
+from studies.batches import update_where
 from studies.models import User
 from studies.refusal import Refusal
 
@@ -40,10 +41,8 @@ def record_verdict(
     if not charts:  # its note was withdrawn a moment ago
         return False, take_turn(protocol, user)
     chart = charts[0]
-    row = Assignment.objects.filter(pk=assignment.pk)
-    answered = Assignment.State.ANSWERED
-    if row.filter(state=HELD).update(state=answered) or (
-        _may_answer_late(assignment, protocol) and row.filter(state=RELEASED).update(state=answered)
+    if _mark_answered(assignment, HELD) or (
+        _may_answer_late(assignment, protocol) and _mark_answered(assignment, RELEASED)
     ):
         held_for = max(0.0, (timezone.now() - assignment.issued_at).total_seconds())
         ledger = Ledger(chart, item_id)
@@ -65,6 +64,11 @@ def record_verdict(
     else:
         stored = Verdict.objects.filter(assignment=assignment, answer=answer).exists()
     return stored, take_turn(protocol, user)
+
+
+def _mark_answered(assignment: Assignment, was: str) -> int:
+    unchanged = {"id": assignment.pk, "state": was}
+    return update_where(Assignment, unchanged, state=Assignment.State.ANSWERED)
 
 
 def _may_answer_late(assignment: Assignment, protocol: Protocol) -> bool:

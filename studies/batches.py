@@ -1,6 +1,6 @@
 """Handling many rows a few at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from django.db import connection, connections, models
@@ -79,15 +79,36 @@ def insert_rows_returning_ids(
     return sorted(pk for (pk,) in _insert(model, names, rows, "RETURNING id"))
 
 
+def _ready(model: type[models.Model], values: Mapping[str, Any]) -> list[Any]:
+    database = connections["default"]
+    fields = _fields(model, list(values))
+    return [f.get_db_prep_save(v, database) for f, v in zip(fields, values.values(), strict=True)]
+
+
+def _update(model: type[models.Model], names: Sequence[str], by: Sequence[str] = ("id",)) -> str:
+    settings, conditions = (
+        joint.join(f'"{field.column}" = %s' for field in _fields(model, each))
+        for joint, each in ((", ", names), (" AND ", by))
+    )
+    return f'UPDATE "{model._meta.db_table}" SET {settings} WHERE {conditions}'
+
+
 def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:
     """Like bulk_update, whose CASE expressions take about a hundred times as long to build."""
     if not rows:
         return
     model, database = type(rows[0]), connections["default"]
     fields = _fields(model, names)
-    settings = ", ".join(f'"{field.column}" = %s' for field in fields)
     values = [
         [*(f.get_db_prep_save(getattr(row, f.attname), database) for f in fields), row.pk]
         for row in rows
     ]
-    _execute_many(f'UPDATE "{model._meta.db_table}" SET {settings} WHERE id = %s', values)
+    _execute_many(_update(model, names), values)
+
+
+def update_where(model: type[models.Model], equal: Mapping[str, Any], **values: Any) -> int:
+    """Like filter().update(), for where building the query takes longer than running it."""
+    with connection.cursor() as cursor:
+        sql = _update(model, list(values), list(equal))
+        cursor.execute(sql, _ready(model, values) + _ready(model, equal))
+        return int(cursor.rowcount)

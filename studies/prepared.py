@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from copy import copy
+from datetime import datetime
 from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, QuerySet, UUIDField
+from django.db.models import DateTimeField, Expression, Field, QuerySet, UUIDField
 
 _Row = TypeVar("_Row")
-_UUID: "UUIDField[Any, Any]" = UUIDField()
+_ADAPTED: dict[type, "Field[Any, Any]"] = {UUID: UUIDField(), datetime: DateTimeField()}
 
 
 class _Slot(Expression):
@@ -24,7 +25,7 @@ class _Slot(Expression):
 
 
 def prepared(build: Callable[..., QuerySet[Any, _Row]]) -> Callable[..., list[_Row]]:
-    """`build` gets stand-ins for keys, text or lists of keys, and may only narrow by them."""
+    """`build` gets stand-ins for keys, text, times or lists of keys, only to narrow by."""
 
     @lru_cache(maxsize=64)
     def compiled(lengths: tuple[int | None, ...]) -> tuple[Any, ...]:
@@ -33,7 +34,10 @@ def prepared(build: Callable[..., QuerySet[Any, _Row]]) -> Callable[..., list[_R
             *(next(slots) if n is None else [next(slots) for _ in range(n)] for n in lengths)
         )
         compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
-        return rows, compiler, *compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        converters = compiler.get_converters([each[0] for each in compiler.select])
+        compiler.get_converters = lambda _: converters
+        return rows, compiler, sql, parameters
 
     def run(*given: Any) -> list[_Row]:
         connection = connections[DEFAULT_DB_ALIAS]
@@ -42,7 +46,9 @@ def prepared(build: Callable[..., QuerySet[Any, _Row]]) -> Callable[..., list[_R
             return []
         rows, compiler, sql, parameters = compiled(lengths)
         values = [
-            _UUID.get_db_prep_value(value, connection) if isinstance(value, UUID) else value
+            field.get_db_prep_value(value, connection)
+            if (field := _ADAPTED.get(type(value)))
+            else value
             for each in given
             for value in (each if isinstance(each, list) else [each])
         ]
