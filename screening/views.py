@@ -13,7 +13,7 @@ from screening.models import Shortcuts
 from screening.recipes import latest_model
 from screening.runs import choose_scorer, finished_run, start_screening
 from studies.importing.uploads import keep_upload, upload_folder
-from studies.models import Outcome
+from studies.models import Job, Outcome
 from studies.permissions import Access, Action, study_page
 from studies.views.feedback import refusals_shown
 from studies.views.jobs import job_context
@@ -57,7 +57,8 @@ def train(request: HttpRequest, access: Access, key: str) -> HttpResponseBase:
         "default_model": transformer.DEFAULT_MODEL,
         "quick_model": transformer.QUICK_MODEL,
     }
-    return render(request, "train.html", context | job_context(access))
+    context |= job_context(access, Job.Kind.TRAIN, Job.Kind.SCREEN)
+    return render(request, "train.html", context)
 
 
 def _act(

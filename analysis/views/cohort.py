@@ -16,7 +16,7 @@ from analysis.phenotypes.new_study import start_study_from
 from analysis.phenotypes.overview import shown
 from screening.phenotype import Phenotype
 from studies import audit
-from studies.models import Outcome, Sample, Study
+from studies.models import Job, Outcome, Sample, Study
 from studies.models.outcome import new_seed
 from studies.permissions import Access, Action, study_page
 from studies.refusal import Refusal
@@ -152,7 +152,7 @@ def cohort(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         "cases": sorted(patients.filter(id__in=cases[:LISTED]).values_list("code", flat=True)),
         "short": [(each.code, short[each.pk]) for each in patients.filter(id__in=list(short))],
     }
-    return render(request, "cohort/page.html", context | job_context(access))
+    return render(request, "cohort/page.html", context | job_context(access, Job.Kind.PHENOTYPE))
 
 
 @study_page(Action.MONITOR)
