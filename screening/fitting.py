@@ -97,7 +97,8 @@ def _transformer(
     if path is None:
         source = sources.from_hub(options["name"], may_download=options["may_download"])
     else:
-        source = path if path.is_dir() else sources.from_zip(path, out / "given")
+        with unpacking(sources.NOT_A_MODEL):
+            source = path if path.is_dir() else sources.from_zip(path, out / "given")
     use_cores(cores)
     report: dict[str, Any] = {"source": options["name"]}
     patients = model_files.patients_behind(outcome, model_files.weights_digest(source))

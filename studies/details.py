@@ -74,7 +74,7 @@ class Field:
 
 def _number(text: str, complaint: str) -> float:
     with suppress(ValueError):
-        if math.isfinite(number := float(text)):
+        if "_" not in text and math.isfinite(number := float(text)):  # Python reads 1_0 as 10
             return number
     raise ValueError(complaint)
 

@@ -33,6 +33,7 @@ FIELDS = [
         ({"event_date": "3/4/2021", "setting": "home"}, "like 2021-06-30"),
         ({"event_date": day(1), "setting": "ward"}, "one of: clinic, home"),
         ({"event_date": day(1), "setting": "home", "minutes": "nan"}, "is a number"),
+        ({"event_date": day(1), "setting": "home", "minutes": "1_0"}, "is a number"),
         ({"event_date": day(1), "setting": "home", "minutes": 0}, "at least 1"),
         ({"event_date": day(1), "setting": "home", "minute": 5}, "no field 'minute'"),
     ],

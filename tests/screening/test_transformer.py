@@ -260,6 +260,15 @@ def test_a_folder_that_would_run_code_or_is_not_whole_is_refused(classifier, tmp
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_damaged_zip_of_a_model_is_refused(classifier, tmp_path, trial, packing):
+    with zipfile.ZipFile(file := tmp_path / "model.zip", "w", packing) as archive:
+        archive.write(classifier / "config.json", "config.json")
+    file.write_bytes(file.read_bytes()[:60] + b"\xff" * 20 + file.read_bytes()[80:])
+    with pytest.raises(Refusal, match="neither a saved scorer nor"):
+        train(trial, scorer="transformer", model=file)
+
+
 def test_only_an_admin_has_a_model_downloaded():
     trial = labelled(labelled_notes())
     person = trial.member("cara", "coordinator")

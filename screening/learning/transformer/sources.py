@@ -1,7 +1,6 @@
 """Getting a model's files into a folder."""
 
 import zipfile
-import zlib
 from pathlib import Path, PurePosixPath
 
 from screening.learning.transformer import WEIGHTS, Unusable
@@ -51,6 +50,6 @@ def from_zip(file: Path, folder: Path) -> Path:
             for part in parts:
                 part.filename = PurePosixPath(part.filename).name
                 archive.extract(part, folder)
-    except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError):
+    except (ValueError, RuntimeError):  # it has no config.json, or a password
         raise Unusable(NOT_A_MODEL) from None
     return folder
