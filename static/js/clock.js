@@ -42,6 +42,10 @@ export class Clock {
     return (this.#tickedAt = now);
   }
 
+  get running() {
+    return this.#running;
+  }
+
   set running(value) {
     this.tick();
     this.#running = value;

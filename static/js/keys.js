@@ -20,5 +20,11 @@ addEventListener("keydown", (event) => {
   else control.click();
 });
 
-// A clicked answer must not keep the focus, or Space and Enter would answer the next passage.
-document.querySelector(".answers").addEventListener("click", (event) => event.target.closest("button")?.blur());
+// Neither a double click, nor Space or Enter on the clicked button, may answer the next passage.
+function answerOnce(event) {
+  event.target.closest("button")?.blur();
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+document.querySelector(".answers").addEventListener("click", answerOnce, { capture: true });

@@ -6,8 +6,9 @@ import "./keys.js";
 import { drawMessage, drawPassage, excerpt, showNote } from "./text.js";
 
 const $ = (id) => document.getElementById(id);
-// Nobody reads a passage this fast: the same answer to the next is a bouncing key or a double click.
-const BOUNCE_MS = 200;
+// Nobody reads a passage this fast: an answer so soon was meant for the one before.
+const TOO_SOON_MS = 300;
+const SLOW_SAVE_MS = 250;
 const ASK_AGAIN_MS = { waiting: 3000, done: 8000 };
 const MESSAGES = {
   waiting: "Colleagues hold all the passages that are left, or more are on their way. If one becomes free, it will appear here.",
@@ -20,7 +21,8 @@ let shownAt = 0;
 let paused = false;
 let busy = false;
 let unsent = false;
-let lastAnswer = { answer: "", to: "", at: 0 };
+let lastAnswer = "";
+let movedOnAt = -Infinity;
 let askAgain;
 let tally = null;
 let version = Number($("surface").dataset.version);
@@ -47,7 +49,7 @@ function count(change) {
 }
 
 function onTrouble(error) {
-  const kept = unsent ? ` Your “${lastAnswer.answer}” is kept and will be sent.` : "";
+  const kept = unsent ? ` Your “${lastAnswer}” is kept and will be sent.` : "";
   $("sign-in-again").hidden = !(error instanceof SignedOut);
   document.body.classList.toggle("signed-out", error instanceof SignedOut);
   if (error instanceof SignedOut) say(`You are signed out.${kept}`, true);
@@ -67,9 +69,9 @@ async function act(work) {
     await work();
   } catch (error) {
     if (!(error instanceof Refused)) throw error;
-    say(error.message, true);
     // A new version may ask for other fields than this page has.
     if (error.status === 409) await renewCodebook();
+    say(error.message, true);
     // Its note was withdrawn from the study.
     if (error.status === 404 && work !== ask) setTimeout(() => act(ask));
   } finally {
@@ -122,23 +124,20 @@ async function renewCodebook() {
 const ask = async () => take(await send(outcomeUrl("next"), {}));
 
 async function answer(verdict, fields) {
-  const now = performance.now();
-  if (isReading() && asksFor(verdict) && !fields) {
+  if (!isReading() || performance.now() - movedOnAt < TOO_SOON_MS) return;
+  if (asksFor(verdict) && !fields) {
     return openDetails(verdict, (values) => act(() => answer(verdict, values)));
   }
-  if (!isReading()) return;
-  const to = turn.assignment.id;
-  if (verdict === lastAnswer.answer && to !== lastAnswer.to && now - lastAnswer.at < BOUNCE_MS) return;
-  lastAnswer = { answer: verdict, to, at: now };
+  [lastAnswer, unsent] = [verdict, true];
   clock.tick();
-  unsent = true;
-  const reply = await send(assignmentUrl(to, "verdict"), {
+  const slow = setTimeout(() => clock.running && say("Saving…"), SLOW_SAVE_MS);
+  const reply = await send(assignmentUrl(turn.assignment.id, "verdict"), {
     verdict,
     fields,
     comment: $("comment").value,
     revealed_arm: $("revealed").checked,
     seconds: Number((clock.seconds - shownAt).toFixed(2)),
-  });
+  }).finally(() => clearTimeout(slow));
   if (reply.stored) {
     count(1);
     say(`Saved: ${verdict}.`);
@@ -146,12 +145,14 @@ async function answer(verdict, fields) {
     say("Not saved: that passage had gone to a colleague, or was answered in another tab.", true);
   }
   await take(reply);
+  movedOnAt = performance.now();
 }
 
 async function correct(earlier) {
   if (!earlier) return say("There is nothing to undo.");
   const reply = await send(assignmentUrl(earlier.id, "undo"), {});
   count(-1);
+  movedOnAt = -Infinity;
   say(`Your “${earlier.verdict}” is withdrawn. Answer this passage again.`);
   await take(reply);
   $("comment").value = earlier.comment;

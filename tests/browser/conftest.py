@@ -52,6 +52,7 @@ def inspect(page, name):
 
 def press(page, words):
     page.get_by_role("button", name=words).or_(page.get_by_role("link", name=words)).first.click()
+    page.wait_for_load_state()  # its scripts, too
 
 
 def sign_in(page, address, name, password):
@@ -81,8 +82,14 @@ def showing(page):
     return page.wait_for_selector("#surface[data-assignment*='-']").get_attribute("data-assignment")
 
 
+def read(page):
+    """Any sooner, an answer is taken to be meant for the passage before."""
+    held = showing(page)
+    page.wait_for_timeout(320)
+    return held
+
+
 def answer(page, key):
-    before = showing(page)
-    page.wait_for_timeout(220)  # any sooner, the same key counts as a bounce
+    before = read(page)
     page.keyboard.press(key)
     expect(page.locator("#surface")).not_to_have_attribute("data-assignment", before)

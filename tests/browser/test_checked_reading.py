@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import answer, inspect, join, press, showing, signed_in_admin
+from tests.browser.conftest import answer, inspect, join, press, read, signed_in_admin
 from tests.cast import as_csv, day, from_csv
 from tests.installation import STUDY
 
@@ -44,6 +44,7 @@ def test_two_abstractors_disagree_and_the_decision_corrects_the_table(installati
     press(ann, "Start reading")
     expect(ann.locator("#passage .focus").first).to_be_visible()
     answer(ann, "y")
+    ann.keyboard.press("p")  # or she might be given a passage while Bob reads
     press(bob, "Start reading")
     expect(bob.locator("#passage")).to_contain_text("leaflet")
     answer(bob, "n")
@@ -60,6 +61,7 @@ def test_two_abstractors_disagree_and_the_decision_corrects_the_table(installati
     expect(bob.locator("#note-name")).to_contain_text("Day 1")
     bob.keyboard.press("s")
     answer(bob, "y")
+    ann.keyboard.press("p")
     expect(ann.locator("#passage")).to_contain_text("She chose")
     answer(ann, "y")
 
@@ -94,7 +96,7 @@ def test_a_measures_fields_are_filled_in_by_keyboard(installation, new_page):
     press(page, "Start reading")
     expect(page.locator("#older")).to_be_visible()
     answer(page, "n")
-    held = showing(page)
+    held = read(page)
     page.evaluate("performance.now = () => 1e6")  # however soon a refused answer is put right
     page.keyboard.press("x")
     page.keyboard.press("Escape")

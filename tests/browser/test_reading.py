@@ -2,12 +2,13 @@
 
 import re
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import answer, inspect, press, showing, sign_in
+from tests.browser.conftest import answer, inspect, press, read, showing, sign_in
 from tests.cast import as_csv
 from tests.installation import Installation, eventually
 
@@ -105,11 +106,28 @@ def test_only_a_plain_press_of_an_answer_key_gives_a_verdict(demo, page):
         page.keyboard.down("n")
         page.wait_for_timeout(120)
     page.keyboard.up("n")
-    page.get_by_role("button", name="Yes").dblclick(delay=40)
-    page.wait_for_timeout(300)
+    expect(page.locator("#surface")).not_to_have_attribute("data-assignment", assignment)
+    assignment = read(page)
+    page.get_by_role("button", name="Yes").click()
+    expect(page.locator("#surface")).not_to_have_attribute("data-assignment", assignment)
+    read(page)
+    page.mouse.down(click_count=2)  # the second half of a slow double click
+    page.mouse.up(click_count=2)
     page.keyboard.press("Space")
     page.wait_for_timeout(300)
     assert demo.verdicts() == before + 2
+
+
+def test_a_key_pressed_as_the_next_passage_appears_does_not_answer_it(demo, page):
+    before, assignment, waiting = demo.verdicts(), showing(page), []
+    page.route("**/verdict/", lambda route: waiting.append(route), times=1)
+    page.keyboard.press("y")
+    expect(page.locator("#status")).to_have_text("Saving…")
+    page.evaluate("performance.now = () => 1e6")  # no time passes from here
+    waiting[0].continue_()
+    expect(page.locator("#surface")).not_to_have_attribute("data-assignment", assignment)
+    page.keyboard.type("yn", delay=150)
+    assert demo.verdicts() == before + 1
 
 
 def test_undo_and_history_bring_a_passage_back_with_its_comment(page):
@@ -154,21 +172,23 @@ def test_an_answer_waits_for_a_new_sign_in(demo, page):
 
 
 def test_time_survives_a_reload_and_stops_while_paused(demo, page):
-    before = demo.seconds()
+    before, started = demo.seconds(), time.monotonic()
     page.wait_for_timeout(2000)
     page.reload()
     showing(page)
     page.wait_for_timeout(1000)
     page.keyboard.press("p")
+    until_paused = time.monotonic() - started
     page.wait_for_timeout(2500)
     page.goto(demo.address)
     eventually(lambda: demo.seconds() - before > 2.9)
-    assert demo.seconds() - before < 5
+    assert demo.seconds() - before < until_paused + 1
 
 
 def test_the_clock_stops_when_the_person_is_idle_or_the_page_is_hidden(page):
     def reported_after(seconds):
         page.clock.run_for(seconds * 1000)
+        page.wait_for_timeout(300)  # for the periodic reports to go out
         with page.expect_request("**/time/") as sent:
             page.evaluate("dispatchEvent(new Event('pagehide'))")
         return sent.value.post_data_json["seconds"]

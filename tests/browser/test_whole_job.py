@@ -36,6 +36,7 @@ def choose_file(page, file):
     page.locator("input[type=file]").set_input_files(file)
     page.get_by_role("button", name="Upload").click()
     expect(page.locator("h1")).to_contain_text("Check the columns")
+    page.wait_for_load_state()
 
 
 def upload(page, file):
