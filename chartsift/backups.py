@@ -21,6 +21,7 @@ from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from chartsift import home
 from studies import audit
 from studies.batches import batched, insert_rows
 from studies.importing.files import unpacking
@@ -121,16 +122,28 @@ def _checked_manifest(archive: zipfile.ZipFile, executor: MigrationExecutor) -> 
     return manifest
 
 
-def _check_empty() -> None:
+def holds_data() -> bool:
+    """A study or an account, under the schema of any release."""
     present = connection.introspection.table_names()
     with connection.cursor() as cursor:
         for name in {"studies_study", "studies_user"}.intersection(present):
             cursor.execute(f"SELECT 1 FROM {name} LIMIT 1")
             if cursor.fetchone():
-                raise Refusal(
-                    "This installation holds data, which a restore would overwrite. Nothing was "
-                    "changed. Use a new CHARTSIFT_HOME, or a new database in DATABASE_URL."
-                )
+                return True
+    return False
+
+
+def _check_can_take(key: bytes) -> None:
+    if holds_data():
+        raise Refusal(
+            "This installation holds data, which a restore would overwrite. Nothing was "
+            "changed. Use a new CHARTSIFT_HOME, or a new database in DATABASE_URL."
+        )
+    if home.given_key().encode() not in (b"", key):
+        raise Refusal(
+            "CHARTSIFT_SECRET_KEY is not the key of this backup. Nothing was changed. "
+            "Give it the value that it had then, or leave it unset."
+        )
 
 
 def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> None:
@@ -155,10 +168,11 @@ def _load(archive: zipfile.ZipFile, table: Any, described: dict[str, Any]) -> No
 
 
 def restore_backup(path: Path) -> None:
-    with exclusive("migrations"):
+    with exclusive("migrations"), exclusive("seals"):
         _load_whole(path)
         forget_the_head()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        audit.log(None, "backup.restored", by=None)
 
 
 def _load_whole(path: Path) -> None:
@@ -166,7 +180,7 @@ def _load_whole(path: Path) -> None:
         with unpacking(_DAMAGED), zipfile.ZipFile(path) as archive:
             executor = MigrationExecutor(connection)
             manifest = _checked_manifest(archive, executor)
-            _check_empty()
+            _check_can_take(key := manifest["secret_key"].encode())
             _take_on_schema(executor, manifest["migrations"])
             tables = _tables(executor, manifest["migrations"])
             # Checked at the end. Row by row, SQLite would search whole tables for each new key.
@@ -177,8 +191,7 @@ def _load_whole(path: Path) -> None:
                 connection.check_constraints()
                 for sql in connection.ops.sequence_reset_sql(no_style(), tables):
                     cursor.execute(sql)
-                if manifest["secret_key"].isascii():  # any other came from CHARTSIFT_SECRET_KEY
-                    (settings.HOME / "secret_key").write_text(manifest["secret_key"], "ascii")
+                (settings.HOME / home.SECRET_KEY).write_bytes(key)
     except _MISSHAPEN:
         raise Refusal(_DAMAGED) from None
     except DatabaseError as error:

@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 
 # These get emptied, so no folder of the user's own may be taken for one of them.
 UPLOADS, SCRATCH, DEMO = "chartsift-uploads", "chartsift-scratch", "chartsift-demo"
-BEFORE_UPGRADE = "before-upgrade.sqlite3"
+BEFORE_UPGRADE, SECRET_KEY = "before-upgrade.sqlite3", "secret_key"
 
 
 def home_path() -> Path:
@@ -28,10 +28,16 @@ def prepare_home() -> Path:
     return home
 
 
+def given_key() -> str:
+    return os.environ.get("CHARTSIFT_SECRET_KEY", "")
+
+
 def secret_key(home: Path) -> str:
-    path = home / "secret_key"
-    with FileLock(home / "locks" / "secret_key"):
+    if given_key():
+        return given_key()
+    path = home / SECRET_KEY
+    with FileLock(home / "locks" / SECRET_KEY):
         if not path.exists() or not path.stat().st_size:
             path.touch(mode=0o600)
-            path.write_text(secrets.token_urlsafe(48), encoding="ascii")
-        return path.read_text(encoding="ascii")
+            path.write_text(secrets.token_urlsafe(48), encoding="utf-8")
+        return path.read_text(encoding="utf-8")

@@ -18,6 +18,7 @@ from django.conf import settings
 from django.db import close_old_connections
 from kombu.exceptions import OperationalError
 
+from chartsift.home import secret_key
 from chartsift.workflows import HANDLERS
 from screening.scoring import free_batches, lend_a_hand
 from studies.importing.uploads import discard_abandoned_uploads
@@ -73,7 +74,8 @@ def _dispatch() -> None:
             close_old_connections()
             if not round_number % 1000:
                 discard_abandoned_uploads()
-            if not round_number % 4:
+            # A restore brings its own key, and a seal made with the old one would show as forged.
+            if not round_number % 4 and secret_key(settings.HOME) == settings.SECRET_KEY:
                 seal_new_entries()
             if not _busy.locked():
                 for study_id in studies_awaiting_a_runner():

@@ -1,7 +1,7 @@
 import click
 
 from analysis.locking import lock_study, unlock_study
-from chartsift.cli.finding import find_study
+from chartsift.cli.finding import check_holds_data, find_study
 from chartsift.cli.waiting import wait_for
 from chartsift.erasing import start_erasing
 from studies.refusal import Refusal
@@ -40,6 +40,7 @@ def erase_command(slug: str, patient: str | None, everyone: bool) -> None:
 @click.command("verify")
 def verify_command() -> None:
     """Check that no entry of the audit log was altered or removed."""
+    check_holds_data()
     if faults := list(faults_in_the_log()):
         raise Refusal("\n".join(["The audit log is not as it was written.", *faults[:50]]))
     click.echo("The audit log is as it was written.")

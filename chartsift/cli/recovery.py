@@ -5,13 +5,14 @@ from pathlib import Path
 import click
 
 from chartsift.backups import restore_backup, write_backup
-from chartsift.cli.finding import check_folder_of
+from chartsift.cli.finding import check_folder_of, check_holds_data
 
 
 @click.command("backup")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup_command(file: Path) -> None:
     """Write every study, account and verdict to FILE. People can go on working."""
+    check_holds_data()
     check_folder_of(file)
     # The file appears whole, or not at all.
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
@@ -30,5 +31,3 @@ def restore_command(file: Path) -> None:
     """Load a backup into an empty installation, on SQLite or PostgreSQL."""
     restore_backup(file)
     click.echo("Restored. Start the server again if it was running.")
-    if os.environ.get("CHARTSIFT_SECRET_KEY"):
-        click.echo("CHARTSIFT_SECRET_KEY must be the one that the backup was made with.")

@@ -3,6 +3,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -63,6 +64,7 @@ def test_a_restore_gives_identical_exports_on_either_database(installation, else
         "user", "add", "bob", "--study", "trial", "--role", "admin"
     )
     assert "as it was written" in elsewhere.run("verify")
+    assert "backup.restored" in str(exported(elsewhere, "audit"))
     assert "would overwrite" in elsewhere.run("restore", "../first", ok=False)
 
 
@@ -86,7 +88,24 @@ def test_a_backup_is_of_one_moment_and_stops_no_reviewer(tmp_path, monkeypatch):
     assert (len(served), tables["abstraction.verdict"]["rows"]) == (1, 0)
 
 
+def test_a_restore_under_a_running_server_or_another_key_spoils_no_seal(installation, tmp_path):
+    installation.run("study", "apply", installation.write("study.toml", STUDY))
+    installation.run("backup", "backup")
+    (folder := tmp_path / "new").mkdir()
+    keyed, new = Installation(folder, CHARTSIFT_SECRET_KEY="another"), Installation(folder)
+    assert "not the key of this backup" in keyed.run("restore", "../backup", ok=False)
+    try:
+        new.start("worker")
+        new.run("verify", ok=False)  # waits for the database to be made
+        new.run("restore", "../backup")
+        time.sleep(2.5)  # a worker seals every two seconds
+        assert "as it was written" in new.run("verify")
+    finally:
+        new.kill()
+
+
 def test_a_damaged_backup_changes_nothing(installation, tmp_path):
+    assert "no study and no account" in installation.run("backup", "backup", ok=False)
     installation.run("study", "apply", installation.write("study.toml", STUDY))
     installation.run("backup", "backup")
     whole = (tmp_path / "backup").read_bytes()
@@ -143,17 +162,16 @@ backups.write_backup(Path("older"))
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_misshapen_backup_is_refused_and_an_odd_secret_key_does_no_harm(tmp_path, settings):
+def test_a_misshapen_backup_is_refused(tmp_path, settings):
     write_backup(path := tmp_path / "backup")
     whole, key = unzipped(path.read_bytes()), (settings.HOME / "secret_key").read_text()
     for old, new in [
         (b'"migrations": [', b'"migrations": [1.5, '),
         (b'"timed_from"', b'"timed_to"'),
         (b'+00:00"', b' Mrs Lane"'),
+        (b'"secret_key": "', b'"secret_key": "\\ud800'),
     ]:
         path.write_bytes(zipped(whole.replace(old, new)))
         with pytest.raises(Refusal, match="is damaged"), transaction.atomic():
             backups.restore_backup(path)
-    path.write_bytes(zipped(whole.replace(b'"secret_key": "', '"secret_key": "é'.encode())))
-    backups.restore_backup(path)
     assert (settings.HOME / "secret_key").read_text() == key
