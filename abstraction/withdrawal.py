@@ -112,7 +112,7 @@ def _take_back_notes(source: Import) -> None:
 
 def _take_back_roster(source: Import) -> None:
     study, patients = source.study, []
-    for change in source.roster_changes.select_related("patient"):
+    for change in source.roster_changes.filter(patient__erased=False).select_related("patient"):
         for name, value in change.before.items():
             is_date = value and name.endswith("_date")
             setattr(change.patient, name, parse_date(value) if is_date else value)
@@ -137,4 +137,5 @@ def _take_back_scores(source: Import) -> None:
                 run.delete()
         others = run.outcome.runs.filter(scorer=run.scorer, published=True)
         if run.outcome.terms and not others.exists():
-            Outcome.objects.filter(pk=run.outcome_id).update(scorer=Outcome.Scorer.RULES)
+            using_them = Outcome.objects.filter(pk=run.outcome_id, scorer=run.scorer)
+            using_them.update(scorer=Outcome.Scorer.RULES)

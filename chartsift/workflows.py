@@ -174,6 +174,8 @@ def _open(job: Job) -> Work:
             preview(draft)
         freeze(draft=draft, by=job.by)
         protocol = draft
+    elif (protocol.counts_from == protocol.version) != job.options["reread"]:
+        raise Refusal("Someone opened this version first, and chose otherwise about reading again.")
     yield from _catch_up(outcome, job)
     return f"{outcome.name}: the review is open, under version {protocol.version} of its protocol."
 

@@ -130,3 +130,12 @@ def test_the_counts_show_a_term_that_is_found_nowhere():
     trial = Trial(terms=["hospice", "smok"]).start(("p", 1, "Smokes. Hospice, hospice."))
     trial.notes(("p", 2, "hospice"))
     assert trial.protocol.hits == [("hospice", 3), ("smok", 0)]
+
+
+def test_a_request_to_read_again_is_not_reported_done_by_another_opening(trial):
+    trial.start(("p", 1, "hospice yes")).change(codebook="New")
+    drafts = [draft_protocol(trial.outcome, reread=choice) for choice in (False, True)]
+    first, second = (start_opening(draft=d, seen=fingerprint(d), by=None) for d in drafts)
+    assert "under version 2" in trial.finish(first)
+    with pytest.raises(Refusal, match="chose otherwise about reading again"):
+        trial.finish(second)

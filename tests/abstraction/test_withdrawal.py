@@ -97,3 +97,13 @@ def test_withdrawn_scores_give_way_to_what_was_there_before(trial):
     trial.open()
     withdraw(trial)
     assert (trial.result("p"), trial.outcome.scorer) == (("incomplete", "unscreened"), "rules")
+
+
+def test_withdrawing_old_scores_leaves_a_trained_scorer_in_use(trial):
+    trial.roster("p")
+    trial.notes(("p", 1, "hospice"))
+    note = trial.study.notes.get().external_id
+    trial.load("scores", [["note_id", "start", "end", "score"], [note, 0, 3, 0.5]])
+    trial.study.outcomes.update(scorer="linear")
+    trial.finish(start_withdrawal(source=trial.study.imports.get(kind="scores"), by=None))
+    assert trial.outcome.scorer == "linear"
