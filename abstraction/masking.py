@@ -6,13 +6,11 @@ from functools import lru_cache
 
 from screening.text.folding import WORD_END, WORD_START, fold
 from screening.text.spans import Span, merged
+from studies.models.patient import ID_MARK, SHORTEST_MASKED_ID
 
 # The start and the end of a span, or of several in turn.
 Edges = tuple[int, ...]
 
-ID_MARK = "[id]"
-# A shorter id cannot be told from a dose or a day.
-SHORTEST_MASKED_ID = 4
 # From this length, a word is hardly part of an innocent one.
 _DISTINCTIVE = 6
 _GAP = r"[\s_-]*+"

@@ -46,7 +46,8 @@ def unlock_study(*, study: Study, reason: str, by: User | None) -> None:
         raise Refusal("The study is not locked.")
     if not reason.strip():
         raise Refusal("Give a reason for unlocking. It goes in the audit log.")
-    audit.log(study, "study.unlocked", by=by, fingerprint=study.locked_as, reason=reason[:500])
+    reason = audit.without_ids(study, reason)
+    audit.log(study, "study.unlocked", by=by, fingerprint=study.locked_as, reason=reason)
     study.locked_as = ""
     study.save(update_fields=["locked_as"])
 

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Generator
 from contextlib import closing
+from itertools import filterfalse
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -12,6 +13,7 @@ from django.db.models import CharField, F, Q, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 
 from abstraction.models import ChartLease, Comment, Details
+from analysis.models import Cohort
 from chartsift.home import BEFORE_UPGRADE
 from screening.models import KnownScores, ModelPart, Shortcuts, TrainedModel
 from studies import audit
@@ -30,6 +32,7 @@ from studies.models import (
     NoteText,
     Patient,
     RosterChange,
+    Sample,
     Study,
     User,
 )
@@ -48,6 +51,8 @@ _HOLDING_TEXT = (
     ModelPart,
     Job,
     Import,
+    Sample,
+    Cohort,
 )
 
 
@@ -81,21 +86,24 @@ def take_out_of_the_cohort(job: Job) -> None:
     patients = _patients_of(job).filter(erased=False)
     unused = Q(words=0) | Q(patient__enrolled=False)
     Note.objects.filter(unused, patient__in=patients).update(length=0)
+    # An import may come between a failure and the next try, and must not find them by their id.
+    _forget_file_names(study, _patients_of(job).get().external_id if one else None)
+    _patients_of(job).update(external_id=_ERASED, enrolled=False, revision=F("revision") + 1)
     ChartLease.objects.filter(patient__in=patients).delete()
-    if patients.update(erased=True, enrolled=False, revision=F("revision") + 1) or not one:
+    if patients.update(erased=True) or not one:
         audit.log(study, "patient.erased" if one else "study.erased", by=job.by, patient=one)
     recount_notes(study)
 
 
 def erase(job: Job) -> Work:
+    """It also finishes any earlier erasure that failed."""
     study, one = job.study, job.options["patient"]
-    _forget_file_names(study, _patients_of(job).get().external_id if one else None)
-    ids = list(_patients_of(job).values_list("id", flat=True))
+    ids = list(study.patients.filter(erased=True).values_list("id", flat=True))
     for n, batch in enumerate(batched(ids, max_rows=50)):
         yield Progress("Erasing", 50 * n / len(ids))
         _erase(Patient.objects.filter(id__in=batch))
-    sources = study.imports.exclude(report={}).filter(kind="notes")
-    for source in sources.filter(notes__patient=one).distinct() if one else sources:
+    of_theirs = Note.objects.filter(patient__study=study, patient__erased=True).values("source")
+    for source in study.imports.exclude(report={}).filter(kind="notes", id__in=of_theirs):
         source.report = arrivals(source)  # it names the note types
         source.save(update_fields=["report"])
     models = TrainedModel.objects.filter(outcome__study=study)
@@ -103,8 +111,7 @@ def erase(job: Job) -> Work:
         KnownScores.objects.filter(study=study).delete()
         if not one:
             models.delete()
-            Shortcuts.objects.filter(run__outcome__study=study).delete()
-            study.memberships.exclude(role="admin").update(active=False)
+            _erase_the_rest(study)
     yield Progress("Clearing the freed space", 0)
     for folder in settings.UPLOADS.glob(f"{study.pk}-*"):
         discard_upload(folder)
@@ -130,7 +137,16 @@ def _erase(patients: QuerySet[Patient]) -> None:
     patients.update(**blank, arm="", index_date=None, end_date=None)
 
 
-@transaction.atomic
+def _erase_the_rest(study: Study) -> None:
+    """What is about no one patient, and may hold their words or roster values all the same."""
+    Shortcuts.objects.filter(run__outcome__study=study).delete()
+    Cohort.objects.filter(outcome__study=study).delete()
+    for sample in Sample.objects.filter(outcome__study=study):
+        sample.strata = [each | {"name": _NO_NAME} for each in sample.strata]
+        sample.save(update_fields=["strata"])
+    study.memberships.exclude(role="admin").update(active=False)
+
+
 def _forget_file_names(study: Study, patient_id: str | None) -> None:
     """Those that hold the id, or with no id all of them."""
     named = re.compile(rf"(?<![^\W_]){re.escape(patient_id)}(?![^\W_])" if patient_id else "", re.I)
@@ -138,9 +154,9 @@ def _forget_file_names(study: Study, patient_id: str | None) -> None:
         # A message may name a file within an archive.
         if named.search(f"{job.options['name']} {job.options['path']} {job.message}"):
             job.options |= {"name": _NO_NAME, "path": "", "retry_at": ""}
-            job.message = job.message if job.state == Job.State.DONE else ""
+            job.message = "\n".join(filterfalse(named.search, job.message.splitlines()))
             job.save(update_fields=["options", "message"])
-            study.imports.filter(job=job).update(file_name=_NO_NAME)
+            study.imports.filter(job=job).update(file_name=_NO_NAME, summary=job.message)
 
 
 def _clear_freed_space() -> Generator[Progress, None, None]:
@@ -150,6 +166,9 @@ def _clear_freed_space() -> Generator[Progress, None, None]:
             tables = ", ".join(model._meta.db_table for model in _HOLDING_TEXT)
             cursor.execute(f"VACUUM (FULL, ANALYZE) {tables}")
             return
+        # SQLite would make its copy of every note in the system's folder for temporary files.
+        folder = str(settings.SCRATCH).replace("'", "''")
+        cursor.execute(f"PRAGMA temp_store_directory = '{folder}'")
         cursor.execute("VACUUM")
     # On a connection that does not wait, since a waiting checkpoint holds up every writer.
     with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0.1)) as database:

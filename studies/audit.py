@@ -1,4 +1,5 @@
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,11 +9,25 @@ from django.utils import timezone
 
 from studies.batches import insert_rows
 from studies.models import AuditEntry, Study, User
+from studies.models.patient import ID_MARK, SHORTEST_MASKED_ID
+
+_LONGEST_REASON = 500
 
 
 def log(study: Study | None, action: str, *, by: User | None, **details: Any) -> None:
     """Call inside the transaction of the change that it records."""
     AuditEntry.objects.create(study=study, user=by, action=action, details=details)
+
+
+def without_ids(study: Study, reason: str) -> str:
+    """The log cannot be erased, and a reason is likely to name the patient who is about to be."""
+    reason = reason[:_LONGEST_REASON]
+    lower = reason.lower()
+    ids = study.patients.values_list("external_id", flat=True)
+    named = [each for each in ids if len(each) >= SHORTEST_MASKED_ID and each.lower() in lower]
+    for each in sorted(named, key=len, reverse=True):
+        reason = re.sub(rf"(?i)(?<!\d){re.escape(each)}(?!\d)", ID_MARK, reason)
+    return reason
 
 
 def log_view(study: Study, where: str, notes: Iterable[int], *, by: User) -> None:

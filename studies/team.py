@@ -70,7 +70,7 @@ def remove_member(*, study: Study, user: User, by: User | None) -> None:
 @transaction.atomic
 def unblind(*, study: Study, what: str, reason: str, by: User | None) -> None:
     """Comes before every sight of an arm. The person can no longer judge passages."""
-    audit.log(study, "unblinded", by=by, table=what, reason=reason)
+    audit.log(study, "unblinded", by=by, table=what, reason=audit.without_ids(study, reason))
     if by:
         Membership.objects.update_or_create(
             study=study,

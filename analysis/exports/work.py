@@ -18,7 +18,7 @@ from analysis.exports.columns import Column, Sheet
 from analysis.exports.details import with_details
 from studies.audit import entries_of
 from studies.details import EVENT_DATE
-from studies.models import Outcome, Study
+from studies.models import AuditEntry, Outcome, Study
 
 AT = Column("at", "datetime", "When, in UTC")
 
@@ -111,14 +111,14 @@ def _hours(chosen: Sequence[Outcome]) -> Iterator[tuple[Any, ...]]:
 def audit(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     columns = [
         AT,
-        Column("user", "text", "The person's account name, or (command line)"),
+        Column("user", "text", "The person's account name, (command line) or (not signed in)"),
         Column("action", "text", "What was done"),
         Column("details", "text", "Its settings and counts, as JSON"),
     ]
     entries = entries_of(study).values_list("at", "user__username", "action", "details")
     as_json = partial(json.dumps, ensure_ascii=False, sort_keys=True)
     rows = (
-        (at, user or "(command line)", action, as_json(details))
+        (at, AuditEntry.name_of(user, action), action, as_json(details))
         for at, user, action, details in entries.order_by("id").iterator()
     )
     return Sheet(columns, rows)

@@ -8,7 +8,17 @@ from django.db.models import Exists, OuterRef
 from studies import audit
 from studies.batches import batched
 from studies.importing.extract import Extract
-from studies.models import Code, FeatureRow, Import, Label, Note, RosterChange, Study
+from studies.models import (
+    Code,
+    FeatureRow,
+    Import,
+    Label,
+    Note,
+    PatientVerdict,
+    RosterChange,
+    SampledPatient,
+    Study,
+)
 
 _BROUGHT = (Label, Code, FeatureRow, Note)
 
@@ -44,8 +54,8 @@ def discard_unpublished(study: Study) -> None:
                     model._default_manager.filter(id__in=batch).delete()
         with transaction.atomic():
             source.delete()
-            unused = study.patients.filter(enrolled=False)
-            for model in _BROUGHT:
-                own = model._default_manager.filter(patient=OuterRef("pk"))
+            unused = study.patients.filter(enrolled=False, erased=False)
+            for kept in (*_BROUGHT, PatientVerdict, SampledPatient):
+                own = kept._default_manager.filter(patient=OuterRef("pk"))
                 unused = unused.filter(~Exists(own))
             unused.exclude(id__in=RosterChange.objects.values("patient")).delete()

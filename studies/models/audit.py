@@ -47,6 +47,14 @@ class AuditEntry(AppendOnly):
     action = models.CharField(max_length=50)
     details = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
 
+    @staticmethod
+    def name_of(username: str | None, action: str) -> str:
+        return username or ("(not signed in)" if action == "sign_in.failed" else "(command line)")
+
+    @property
+    def who(self) -> str:
+        return self.name_of(self.user.username if self.user else None, self.action)
+
 
 class Seal(AppendOnly):
     """See `studies.seals`."""

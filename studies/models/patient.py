@@ -2,6 +2,10 @@ from django.db import models
 
 from studies.models.study import Study
 
+ID_MARK = "[id]"
+# A shorter id cannot be told from a dose or a day.
+SHORTEST_MASKED_ID = 4
+
 
 class Patient(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="patients")

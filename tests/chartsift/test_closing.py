@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 from uuid import UUID
 
 import pytest
@@ -14,13 +15,14 @@ from abstraction.withdrawal import start_withdrawal
 from analysis.locking import fingerprint, lock_study, unlock_study
 from analysis.report import write_report
 from chartsift.erasing import start_erasing
+from chartsift.home import SCRATCH
 from studies import audit
 from studies.editing import save_study
 from studies.jobs import cancel_job
-from studies.models import Note, Patient, User
+from studies.models import Note, Patient, PatientVerdict, User
 from studies.query_plans import after_writing
 from studies.refusal import Refusal
-from studies.team import password_link
+from studies.team import password_link, unblind
 from tests.cast import Trial, day
 from tests.installation import STUDY
 
@@ -109,12 +111,15 @@ def test_a_cohort_that_was_found_before_an_erasure_is_not_exported():
 
 def test_an_erasure_waits_for_a_reader_of_the_old_data_and_holds_nobody_up(installation):
     installation.run("study", "apply", installation.write("study.toml", STUDY))
-    installation.load("notes", [["patient_id", "note_date", "text"], ["GONE-1", day(1), "Hi."]])
+    notes = [["GONE-1", day(1), "Hi."], *(["p", day(n), "Well. " * 10**5] for n in range(6))]
+    installation.load("notes", [["patient_id", "note_date", "text"], *notes])
     path = installation.folder / "home/chartsift.sqlite3"
+    untouched = (path.parent / SCRATCH).stat().st_mtime_ns
     with closing(sqlite3.connect(path, isolation_level=None)) as backup:
         backup.execute("BEGIN").execute("SELECT * FROM studies_patient")
         erasing = installation.start("erase", "trial", "--patient", "GONE-1", "--yes")
         installation.printed("(Waiting) for an export")
+        assert (path.parent / SCRATCH).stat().st_mtime_ns > untouched  # by SQLite's working copy
         installation.run("user", "add", "ann", "--study", "trial", "--role", "admin")
     assert erasing.wait(60) == 0
     assert not any(b"GONE" in each.read_bytes() for each in path.parent.glob("*.sqlite3*"))
@@ -141,7 +146,7 @@ def holding(marker):
 @pytest.mark.django_db(transaction=True)
 def test_what_is_erased_is_in_no_table_and_no_file():
     trial = Trial(fields=["Words: text"])
-    roster = [["GONE-1", day(0), "GONE-site"], ["KEPT-1", day(0), "x"]]
+    roster = [["GONE-1", day(0), "GONE-site"], ["KEPT-1", day(0), "KEPT-site"]]
     for _ in range(2):
         trial.load("roster", [["patient_id", "index_date", "site"], *roster])
         roster[0][2] += "2"
@@ -166,6 +171,9 @@ def test_what_is_erased_is_in_no_table_and_no_file():
     assert len(trial.export("verdicts")) == 2
     assert len(ann.api.get(ann.base + "recent/").json()) == 1
 
+    more = ([f"KEPT-{n}", day(0), f"KEPT-ward{n % 2}"] for n in range(40))
+    trial.load("roster", [["patient_id", "index_date", "ward"], *more])
+    trial.draw("validation", 4, stratified_by=["ward"])
     trial.finish(start_erasing(study=trial.study, patient_id=None, by=None))
     assert not holding(b"KEPT")
     assert {"patient.erased", "study.erased"} <= {row["action"] for row in trial.export("audit")}
@@ -222,7 +230,44 @@ def test_the_log_holds_acts_on_the_installation_and_none_on_strangers(trial):
     links = [password_link(study=None, user=user, by=None) for user in (ann, ann, stranger)]
     audit.log(None, "backup.made", by=None)
     audit.log(None, "signed_in", by=User.objects.create_superuser("root"))
+    audit.log(None, "sign_in.failed", by=None)
     log = str(trial.export("audit"))
+    assert "(not signed in)" in log
     assert (log.count("password_link.made"), "stranger" in log) == (2, False)
     assert "backup.made" in log and "root" in log
     assert [Client().get(link).status_code for link in links] == [200, 302, 302]  # 302 lets in
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_erasure_that_failed_is_finished_whatever_is_imported_meanwhile():
+    trial = Trial().start(("GONE-1", 1, "hospice yes GONE"), ("kept", 1, "knee"))
+    trial.member("ann").read_all()
+    with patch("chartsift.erasing._erase", side_effect=ValueError), pytest.raises(Refusal):
+        trial.finish(start_erasing(study=trial.study, patient_id="GONE-1", by=None))
+    trial.roster("GONE-1", "kept", trial.study.patients.get(erased=True).external_id)
+    trial.finish(start_erasing(study=trial.study, patient_id="GONE-1", by=None))
+    assert [row["patient_id"] for row in trial.export("outcomes")] == ["kept"]
+    assert not holding(b"GONE")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_patient_with_a_category_and_no_notes_blocks_no_import_once_gone():
+    trial = Trial()
+    trial.roster("kept", "erased")
+    trial.roster("withdrawn")
+    about = {"outcome": trial.outcome, "user": trial.member("ann").user, "category": "none"}
+    for patient in trial.study.patients.all():
+        PatientVerdict.objects.create(patient=patient, **about)
+    trial.finish(start_withdrawal(source=trial.study.imports.latest("id"), by=None))
+    trial.finish(start_erasing(study=trial.study, patient_id="erased", by=None))
+    trial.load("notes", trial.note_rows(("kept", 1, "hip")), dry_run=True)
+    assert "1 new note" in trial.notes(("kept", 1, "knee"))
+
+
+def test_a_reason_leaves_no_patient_id_in_the_log(trial):
+    trial.roster("mrn-0042", "7", "12345")
+    lock_study(study=trial.study, by=None)
+    unlock_study(study=trial.study, reason="MRN-0042 withdrew on day 7", by=None)
+    unblind(study=trial.study, what="result", reason="Harm to no.12345 (form 123456)", by=None)
+    log = str(trial.export("audit"))
+    assert "[id] withdrew on day 7" in log and "Harm to no.[id] (form 123456)" in log

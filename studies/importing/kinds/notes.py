@@ -142,7 +142,7 @@ class _Store:
         source.report = arrivals(source)
         counts["duplicated"] = source.report["duplicated"]
         with transaction.atomic():
-            touched = Patient.objects.filter(id__in=source.notes.values("patient"))
+            touched = Patient.objects.filter(id__in=source.notes.values("patient"), erased=False)
             touched.update(
                 revision=F("revision") + 1, enrolled=F("enrolled") if study.has_roster else True
             )

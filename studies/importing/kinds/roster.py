@@ -83,7 +83,7 @@ def _values(patient: Patient) -> dict[str, Any]:
 
 def _fill(patient: Patient, record: Record, needs_index: bool) -> None:
     """A column that the file lacks keeps its value."""
-    patient.enrolled = True
+    patient.enrolled = not patient.erased
     for field in ("index_date", "end_date"):
         if record.has(field):
             setattr(patient, field, record.optional_date(field))
