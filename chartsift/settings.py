@@ -134,6 +134,7 @@ ACCOUNT_SESSION_REMEMBER = True
 # Never by IP address: a whole hospital may share one.
 ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/5m/key"}
 MFA_ADAPTER = "chartsift.accounts.totp.TotpAdapter"
+MFA_FORMS = {"activate_totp": "chartsift.accounts.totp.SetUpForm"}
 MFA_TOTP_ISSUER = "Chartsift"
 MFA_TOTP_TOLERANCE = 1
 # A subject means something only at its own provider, so another provider starts afresh.

@@ -5,7 +5,8 @@ from typing import Any
 
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
-from allauth.mfa.utils import is_mfa_enabled
+from allauth.mfa.totp.forms import ActivateTOTPForm
+from allauth.mfa.utils import encrypt, is_mfa_enabled
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -54,6 +55,16 @@ class TotpAdapter(DefaultMFAAdapter):
 
     def can_delete_authenticator(self, authenticator: Authenticator) -> bool:
         return not settings.REQUIRE_TOTP
+
+
+class SetUpForm(ActivateTOTPForm):
+    def clean_code(self) -> str:
+        """allauth spends a code only when an authenticator checks it, and there is none yet."""
+        code: str = super().clean_code()
+        data = {"secret": encrypt(self.secret)}
+        unsaved = Authenticator(user=self.user, type=Authenticator.Type.TOTP, data=data)
+        unsaved.wrap().validate_code(code)
+        return code
 
 
 class TotpRequired(MiddlewareMixin):

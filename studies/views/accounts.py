@@ -7,6 +7,7 @@ from allauth.account.internal.flows.login import perform_password_login
 from allauth.account.models import Login
 from allauth.account.views import LoginView
 from allauth.decorators import rate_limit
+from allauth.mfa.base.views import IndexView
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -65,6 +66,11 @@ class SignIn(LoginView):
             "has_oidc": bool(settings.OIDC_URL),
             "idle_minutes": settings.IDLE_MINUTES,
         }
+
+
+class YourAccount(IndexView):
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return {**super().get_context_data(**kwargs), "totp_required": settings.REQUIRE_TOTP}
 
 
 class SetPassword(auth.PasswordResetConfirmView):

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import inspect, press, sign_in
-from tests.chartsift.test_accounts import PASSWORD, code_for
+from tests.chartsift.test_accounts import PASSWORD, code_for, next_code
 from tests.installation import STUDY
 from tests.provider import running_provider
 
@@ -35,12 +35,13 @@ def test_an_invitation_a_required_second_step_and_single_sign_on(installation, n
         press(page, "Sign in")
         press(page, "ann")
         expect(page.get_by_text("9 recovery codes left")).to_be_visible()
+        expect(page.get_by_text("Turn it off")).to_have_count(0)
         inspect(page, "account")
         press(page, "Sign out")
 
         page.goto(f"{address}/studies/trial/")
         inspect(page, "single-sign-on")
         press(page, "Use single sign-on")
-        page.get_by_label("Code").fill(code_for(secret))
+        page.get_by_label("Code").fill(next_code(secret))
         press(page, "Sign in")
         expect(page).to_have_url(f"{address}/studies/trial/")

@@ -69,8 +69,13 @@ def logged(prefix="sign"):
     return list(entries.values_list("action", "user__username"))
 
 
-def code_for(secret):
-    return format_hotp_value(hotp_value(secret, int(time.time()) // 30))
+def code_for(secret, steps_ahead=0):
+    return format_hotp_value(hotp_value(secret, int(time.time()) // 30 + steps_ahead))
+
+
+def next_code(secret):
+    """Later than the one that set-up spent, and valid on either side of a step's end."""
+    return code_for(secret, steps_ahead=1)
 
 
 def set_up_totp(client):
@@ -127,9 +132,26 @@ def test_each_code_signs_in_once_and_secrets_are_encrypted(ann, client):
     stored = str(list(Authenticator.objects.values()))
     assert secret not in stored
     assert not re.search("[0-9a-f]{80}", stored)
-    for code in (code_for(secret), recovery[0]):
+    for code in (next_code(secret), recovery[0]):
         assert [who(with_code(code)), who(with_code(code))] == ["ann", None]
     assert logged("sign_in.failed") == [("sign_in.failed", "ann")] * 2
+
+
+def test_the_code_typed_at_set_up_is_spent(ann, client):
+    sign_in(client)
+    code = code_for(client.get("/account/two-step/").context["form"].secret)
+    assert client.post("/account/two-step/", {"code": f" {code} "}).url == "/account/codes/"
+    assert who(with_code(code)) is None
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_turning_totp_off_is_offered_only_where_it_works(ann, client, settings, required):
+    settings.REQUIRE_TOTP = required
+    sign_in(client)
+    set_up_totp(client)
+    offered = "Turn it off" in client.get("/account/").text
+    client.post("/account/two-step/off/")
+    assert (offered, Authenticator.objects.exists()) == (not required, required)
 
 
 def test_codes_cannot_be_guessed_at_length(ann, client):
@@ -137,7 +159,7 @@ def test_codes_cannot_be_guessed_at_length(ann, client):
     secret, _ = set_up_totp(client)
     for _ in range(5):
         with_code("wrong")
-    assert who(with_code(code_for(secret))) is None
+    assert who(with_code(next_code(secret))) is None
 
 
 def test_a_form_without_a_code_signs_nobody_in(ann, client):
@@ -155,7 +177,7 @@ def test_a_password_link_does_not_get_round_the_code(ann, client):
     form = (other := Client()).get(team.password_link(study=None, user=ann, by=None)).url
     assert other.post(form, NEW_PASSWORD).url == "/sign-in/code/"
     assert who(other) is None
-    other.post("/sign-in/code/", {"code": code_for(secret)})
+    other.post("/sign-in/code/", {"code": next_code(secret)})
     assert who(other) == "ann"
 
 
@@ -173,7 +195,7 @@ def test_a_changed_secret_key_is_explained(ann, client, settings):
     secret, _ = set_up_totp(client)
     settings.SECRET_KEY = "another key"
     sign_in(client := Client())
-    assert "key has changed" in client.post("/sign-in/code/", {"code": code_for(secret)}).text
+    assert "key has changed" in client.post("/sign-in/code/", {"code": next_code(secret)}).text
 
 
 def test_required_totp_comes_before_pages_and_api_calls_but_not_tokens(
@@ -287,7 +309,7 @@ def test_single_sign_on_does_not_get_round_the_code(ann, client, provider):
     secret, _ = set_up_totp(client)
     other = through(provider, "1", preferred_username="ann")
     assert who(other) is None
-    other.post("/sign-in/code/", {"code": code_for(secret)})
+    other.post("/sign-in/code/", {"code": next_code(secret)})
     assert who(other) == "ann"
 
 
