@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import click
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
@@ -22,6 +23,7 @@ from waitress.server import create_server
 
 from studies.importing.limits import MAX_UPLOAD_BYTES
 from studies.refusal import Refusal
+from studies.views.accounts import public_address
 
 THREADS = 8
 
@@ -67,8 +69,11 @@ class _Request(HTTPRequestParser):
             self.body_rcv.buf = _Body(self.adj.inbuf_overflow)
 
 
-def address(port: int) -> str:
-    return settings.PUBLIC_URL or f"http://127.0.0.1:{port}"
+def _sockets(server: Any) -> list[tuple[str, int]]:
+    """A name such as localhost can give several, and waitress then another kind of server."""
+    several = getattr(server, "effective_listen", None)
+    found = several or [(server.effective_host, server.effective_port)]
+    return [(f"[{host}]" if ":" in host else host, int(port)) for host, port in found]
 
 
 def _is_loopback(host: str) -> bool:
@@ -122,5 +127,9 @@ def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None
     if not settings.REDIS_URL:
         threading.Thread(target=_keep_a_worker, daemon=True).start()
     _warm_up()
-    ready(address(getattr(server, "effective_port", port)))
+    sockets = _sockets(server)
+    address = public_address(port=sockets[0][1])
+    if (listening := [f"http://{name}:{number}" for name, number in sockets]) != [address]:
+        click.echo(f"Listening on {' and '.join(listening)}")
+    ready(address)
     server.run()

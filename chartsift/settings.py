@@ -7,16 +7,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
-from tzlocal import get_localzone_name
 
 from chartsift import home
 from chartsift.accounts import environment
 
 HOME = home.prepare_home()
 UPLOADS, SCRATCH = HOME / home.UPLOADS, HOME / home.SCRATCH
-PUBLIC_URL = os.environ.get("CHARTSIFT_URL", "").rstrip("/")
+PUBLIC_URL = environment.public_url()
+DEFAULT_PORT = 8000
 REDIS_URL = os.environ.get("REDIS_URL", "")
-CORES = int(os.environ.get("CHARTSIFT_CORES") or 0)
+CORES = environment.cores()
 BEHIND_TLS = PUBLIC_URL.startswith("https://")
 IDLE_MINUTES = environment.idle_minutes()
 REQUIRE_TOTP = os.environ.get("CHARTSIFT_REQUIRE_TOTP", "") not in ("", "0")
@@ -154,7 +154,7 @@ SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEH
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 USE_I18N = False
-TIME_ZONE = os.environ.get("CHARTSIFT_TIME_ZONE") or get_localzone_name() or "UTC"
+TIME_ZONE = environment.time_zone()
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]

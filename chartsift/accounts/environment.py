@@ -1,17 +1,55 @@
-"""The environment variables for sign-in. A bad one stops the start with a plain message."""
+"""The environment variables that need checking. A bad one stops the start with a plain message."""
 
 import os
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from tzlocal import get_localzone_name
 
 from studies.refusal import Refusal
 
 
+def _whole_number(name: str, *, default: int, least: int) -> int:
+    with suppress(ValueError):
+        if (number := int(os.environ.get(name) or default)) >= least:
+            return number
+    raise Refusal(f"{name} must be a whole number, {least} or more.")
+
+
 def idle_minutes() -> int:
-    minutes = os.environ.get("CHARTSIFT_IDLE_MINUTES") or "30"
-    if not (minutes.isdecimal() and int(minutes)):
-        raise Refusal("CHARTSIFT_IDLE_MINUTES must be a whole number, 1 or more.")
-    return int(minutes)
+    return _whole_number("CHARTSIFT_IDLE_MINUTES", default=30, least=1)
+
+
+def cores() -> int:
+    """0 stands for all of them."""
+    return _whole_number("CHARTSIFT_CORES", default=0, least=0)
+
+
+def time_zone() -> str:
+    if not (name := os.environ.get("CHARTSIFT_TIME_ZONE")):
+        return get_localzone_name() or "UTC"
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo(name).key
+    raise Refusal("CHARTSIFT_TIME_ZONE must name a time zone, such as America/Chicago.")
+
+
+def public_url() -> str:
+    """Spelled as a browser spells its Origin header, with which Django compares it."""
+    if not (url := os.environ.get("CHARTSIFT_URL", "").strip().lower()):
+        return ""
+    with suppress(ValueError):  # from a port that is no number, or an unclosed bracket
+        parts = urlsplit(url)
+        usual_port = {"http": 80, "https": 443}.get(parts.scheme)
+        origin = f"{parts.scheme}://{parts.netloc}"
+        is_bare = url.rstrip("/") == origin and parts.username is None and " " not in url
+        if usual_port and parts.hostname and parts.port != 0 and is_bare:
+            return origin.removesuffix(f":{usual_port}")
+    raise Refusal(
+        "CHARTSIFT_URL must start with https:// or http:// and end with the host or its port, "
+        "such as https://chartsift.example.org."
+    )
 
 
 def oidc_url() -> str:

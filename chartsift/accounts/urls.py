@@ -4,7 +4,6 @@ from allauth.account import views as account
 from allauth.mfa.base import views as mfa
 from allauth.mfa.recovery_codes import views as codes
 from allauth.mfa.totp import views as totp
-from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
@@ -17,12 +16,7 @@ urlpatterns = [
     path("sign-in/", accounts.SignIn.as_view(), name="account_login"),
     path("sign-in/code/", mfa.authenticate, name="mfa_authenticate"),
     path("sign-in/oidc/", oidc.start, name="oidc"),
-    path(
-        "sign-in/oidc/callback/",
-        oidc.callback,
-        {"provider_id": settings.OIDC_PROVIDER},
-        name="openid_connect_callback",
-    ),
+    path("sign-in/oidc/callback/", oidc.callback, name="openid_connect_callback"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("password/", accounts.ChangePassword.as_view(), name="change-password"),
     path("password/<uidb64>/<token>/", accounts.SetPassword.as_view(), name="set-password"),

@@ -3,13 +3,16 @@ import sys
 import threading
 
 import click
+from django.conf import settings
 from django.urls import reverse
 
 from studies.team import first_admin_key, needs_first_admin
 
 
 @click.command("serve")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=settings.DEFAULT_PORT, show_default=True
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--allow-plain-http", is_flag=True, help="Listen beyond this computer without TLS.")
 def serve_command(port: int, host: str, allow_plain_http: bool) -> None:

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import click
-from django.conf import settings
 
 from abstraction.models import Protocol
 from abstraction.protocols import differences
+from chartsift.accounts.bindings import reset_sso
 from chartsift.accounts.totp import reset_totp
 from chartsift.cli.finding import find_study
 from chartsift.study_file import apply_study_file
@@ -12,6 +12,7 @@ from studies import team
 from studies.models import Role, User
 from studies.refusal import Refusal
 from studies.tokens import issue_token, revoke_tokens
+from studies.views.accounts import public_address
 from studies.wording import count
 
 
@@ -45,7 +46,7 @@ def user_command() -> None:
 def _print_link(user: User) -> None:
     path = team.password_link(study=None, user=user, by=None)
     click.echo(f"{user.username} can choose a password, once and within a week, at")
-    click.echo((settings.PUBLIC_URL or "http://127.0.0.1:8000") + path)
+    click.echo(public_address() + path)
 
 
 @user_command.command("add")
@@ -85,6 +86,14 @@ def reset_second_factor(name: str) -> None:
     """Turn off NAME's two-step sign-in, after a lost phone."""
     reset_totp(user=(user := _account(name)), by=None)
     click.echo(f"{user.username} is signed out, and can set up two-step sign-in again.")
+
+
+@user_command.command("reset-sso")
+@click.argument("name")
+def reset_single_sign_on(name: str) -> None:
+    """Unbind NAME from their single sign-on identity, after the provider made a new one."""
+    reset_sso(user=(user := _account(name)), by=None)
+    click.echo(f"{user.username} is signed out. Their next single sign-on is matched by name.")
 
 
 def _account(name: str) -> User:

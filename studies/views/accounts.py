@@ -1,4 +1,4 @@
-"""Signing in, choosing a password, and the first admin."""
+"""Signing in, choosing a password, the first admin, and the address in links to these pages."""
 
 from typing import Any
 
@@ -23,6 +23,12 @@ from django.utils.decorators import method_decorator
 from studies import audit, team
 from studies.models import User
 from studies.views.feedback import errors_shown_in
+
+
+def public_address(request: HttpRequest | None = None, *, port: int = settings.DEFAULT_PORT) -> str:
+    """CHARTSIFT_URL comes first, since a proxy may drop the Host header or its port."""
+    direct = f"{request.scheme}://{request.get_host()}" if request else f"http://127.0.0.1:{port}"
+    return settings.PUBLIC_URL or direct
 
 
 def _sign_in(request: HttpRequest, user: User, then: str | None = None) -> HttpResponse:

@@ -12,6 +12,7 @@ from studies.models import Role, User
 from studies.permissions import Access, Action, may_reset_password, study_page
 from studies.refusal import Refusal
 from studies.team import add_member, find_account, password_link, remove_member
+from studies.views.accounts import public_address
 from studies.views.feedback import errors_shown_in, refusals_shown
 
 
@@ -39,7 +40,7 @@ class MemberForm(forms.Form):
 
 
 def _offer_link(request: HttpRequest, access: Access, user: User) -> None:
-    link = request.build_absolute_uri(password_link(study=access.study, user=user, by=access.user))
+    link = public_address(request) + password_link(study=access.study, user=user, by=access.user)
     request.session["password_link"] = {"name": user.username, "url": link}
 
 

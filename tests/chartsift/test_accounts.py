@@ -1,3 +1,4 @@
+import json
 import re
 import socket
 import subprocess
@@ -20,6 +21,7 @@ from django.utils import timezone
 
 from chartsift.accounts import environment
 from chartsift.cli.setup import user_command
+from chartsift.logs import RedactingFormatter
 from studies import team
 from studies.models import AuditEntry, User
 from studies.refusal import Refusal
@@ -256,8 +258,8 @@ def test_pages_and_verdicts_keep_a_session_alive_with_few_writes(trial, ann, cli
 
 
 @pytest.fixture
-def provider(settings, monkeypatch):
-    with running_provider() as server:
+def provider(request, settings, monkeypatch, tmp_path):
+    with running_provider(tmp_path if hasattr(request, "param") else None) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         settings.OIDC_URL = url = environment.oidc_url()
@@ -270,6 +272,12 @@ def through(provider, sub, **claims):
     answer = requests.get(client.get("/sign-in/oidc/").url, allow_redirects=False)
     assert client.get(answer.headers["Location"]).status_code == 302
     return client
+
+
+def failures(caplog):
+    """Each as the server's log has it, from the step onwards."""
+    lines = [json.loads(RedactingFormatter().format(each)) for each in caplog.records]
+    return [line["message"].removeprefix("Single sign-on failed at the ") for line in lines]
 
 
 def test_single_sign_on_matches_by_name_once_and_then_by_subject(ann, provider):
@@ -291,10 +299,71 @@ def test_single_sign_on_makes_no_account_and_enters_no_other(ann, provider, name
     assert [action for action, _ in logged()] == ["sign_in.failed"]
 
 
-@pytest.mark.parametrize("fault", [{"aud": "x"}, {"iss": "x"}, {"exp": 1}, {"sub": "x"}])
-def test_single_sign_on_refuses_a_token_that_is_not_for_this_sign_in(ann, provider, fault):
-    provider.faults = fault
+@pytest.mark.parametrize(
+    ("part", "value", "said"),
+    [
+        ("faults", {"aud": "x"}, "id_token step: InvalidAudienceError"),
+        ("faults", {"iss": "x"}, "id_token step: InvalidIssuerError"),
+        ("faults", {"exp": 1}, "id_token step: ExpiredSignatureError"),
+        ("faults", {"sub": "x"}, "id_token step: it is missing, or is for another subject"),
+        ("answer", {"error": "access_denied"}, "authorization step: access_denied"),
+        ("answer", {"error": "not ann"}, "authorization step: no standard error code"),
+        ("userinfo_status", 403, "userinfo step: HTTP 403"),
+    ],
+)
+def test_a_bad_answer_from_the_provider_is_refused_and_logged(
+    ann, provider, caplog, part, value, said
+):
+    setattr(provider, part, value)
     assert who(through(provider, "1", preferred_username="ann")) is None
+    assert failures(caplog) == [said]
+
+
+def test_a_wrong_client_secret_is_logged_without_the_secret(ann, provider, settings, caplog):
+    settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"][0]["secret"] = "mistyped"
+    assert "did not work" in through(provider, "1").get("/sign-in/").text
+    assert failures(caplog) == ["token step: invalid_client"]
+    assert "mistyped" not in caplog.text
+
+
+@pytest.mark.parametrize("provider", ["tls"], indirect=True)
+def test_a_private_ca_is_trusted_only_through_the_bundle(
+    ann, client, provider, monkeypatch, caplog
+):
+    for bundle in (requests.certs.where(), provider.ca + ".missing"):
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", bundle)
+        assert "did not work" in client.get("/sign-in/oidc/", follow=True).text
+    assert failures(caplog) == ["discovery step: SSLError", "discovery step: OSError"]
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", provider.ca)
+    assert who(through(provider, "1", preferred_username="ann")) == "ann"
+
+
+def test_resetting_single_sign_on_lets_a_new_subject_in(trial, ann, provider, caplog):
+    trial.member("bob")
+    bob = through(provider, "9", preferred_username="bob")
+    old = through(provider, "1", preferred_username="ann")
+    assert who(through(provider, "2", preferred_username="ann")) is None
+    assert "reset-sso" in failures(caplog)[0]
+    assert CliRunner().invoke(user_command, ["reset-sso", "ANN"]).exit_code == 0
+    assert (who(old), who(bob)) == (None, "bob")
+    assert "not bound" in str(CliRunner().invoke(user_command, ["reset-sso", "ann"]).exception)
+    assert AuditEntry.objects.get(action="oidc.reset").details == {"member": "ann"}
+    assert who(through(provider, "2", preferred_username="ann")) == "ann"
+    assert who(through(provider, "1", preferred_username="ann")) is None
+    assert who(through(provider, "9")) == "bob"
+
+
+@pytest.mark.parametrize("public", ["", "https://chartsift.example.org:8443"])
+def test_links_prefer_the_public_address_to_the_host_header(trial, ann, provider, settings, public):
+    settings.PUBLIC_URL = public
+    team.add_member(study=trial.study, name="ann", role="admin", by=None)
+    admin = through(provider, "1", preferred_username="ann")
+    page = admin.post("/studies/trial/team/", {"username": "bo", "role": "abstractor"}, follow=True)
+    address = public or "http://testserver"
+    assert page.context["link"]["url"].startswith(f"{address}/password/")
+    assert provider.asked["redirect_uri"] == f"{address}/sign-in/oidc/callback/"
+    printed = CliRunner().invoke(user_command, ["link", "bo"]).output
+    assert f"\n{public or 'http://127.0.0.1:8000'}/password/" in printed
 
 
 def test_an_email_claim_must_be_verified(trial, provider, settings):
@@ -323,8 +392,9 @@ def test_someone_with_no_password_can_set_up_totp(trial, provider, settings, wai
     assert who(client) == "bob"
 
 
-def test_a_callback_that_this_browser_did_not_start_is_refused(ann, client, provider):
+def test_a_callback_that_this_browser_did_not_start_is_refused(ann, client, provider, caplog):
     assert "did not work" in client.get("/sign-in/oidc/callback/?code=x&state=x", follow=True).text
+    assert failures(caplog) == ["callback step: this browser did not start it, or took too long"]
 
 
 @pytest.mark.parametrize(
@@ -333,12 +403,37 @@ def test_a_callback_that_this_browser_did_not_start_is_refused(ann, client, prov
         ("CHARTSIFT_IDLE_MINUTES", "0", environment.idle_minutes),
         ("CHARTSIFT_IDLE_MINUTES", "soon", environment.idle_minutes),
         ("CHARTSIFT_OIDC_URL", "http://example.org", environment.oidc_url),
+        *(("CHARTSIFT_CORES", each, environment.cores) for each in ("four", "1.5", "-1")),
+        *(
+            ("CHARTSIFT_TIME_ZONE", each, environment.time_zone)
+            for each in ("Chicago", "America", "/UTC", "zone.tab")
+        ),
+        *(
+            ("CHARTSIFT_URL", each, environment.public_url)
+            for each in ("a.org", "a.org:8443", "ftp://a.org", "https://", "https://a.org/charts")
+        ),
+        ("CHARTSIFT_URL", "https://a.org:port", environment.public_url),
     ],
 )
 def test_a_bad_setting_is_named(monkeypatch, name, value, read):
     monkeypatch.setenv(name, value)
     with pytest.raises(Refusal, match=name):
         read()
+
+
+@pytest.mark.parametrize(
+    ("typed", "origin"),
+    [("HTTPS://A.org:443/", "https://a.org"), ("http://[::1]:8080", "http://[::1]:8080")],
+)
+def test_the_public_address_is_spelled_as_a_browser_spells_it(monkeypatch, typed, origin):
+    monkeypatch.setenv("CHARTSIFT_URL", typed)
+    assert environment.public_url() == origin
+
+
+@pytest.mark.parametrize("name", ["CHARTSIFT_URL", "CHARTSIFT_CORES", "CHARTSIFT_TIME_ZONE"])
+def test_a_bad_setting_stops_the_start_with_one_line(installation, name):
+    installation.env[name] = "wrong"
+    assert re.fullmatch(f"Error: {name} must .*\n", installation.run("verify", ok=False))
 
 
 def test_behind_a_tls_proxy_the_checks_pass_and_throttling_outlives_a_restart(installation):
@@ -358,11 +453,15 @@ def test_behind_a_tls_proxy_the_checks_pass_and_throttling_outlives_a_restart(in
         return requests.post(url, form, headers=headers, allow_redirects=False)
 
     installation.serve(port=port)
+    assert installation.address == public
+    assert installation.printed(r"Listening on (\S+)") == f"http://127.0.0.1:{port}"
     link = installation.printed(r"(/first-admin/\w+/)")
     made = forward(link, username="ada", password1=PASSWORD, password2=PASSWORD)
     assert (made.status_code, made.headers["Location"]) == (302, "/")
     assert [cookie.secure for cookie in made.cookies] == [True, True]
-    assert "max-age=31536000" in made.headers["Strict-Transport-Security"]
+    assert (
+        made.headers["Strict-Transport-Security"] == "max-age=31536000; includeSubDomains; preload"
+    )
     with ThreadPoolExecutor(8) as threads:
         tries = threads.map(lambda _: forward("/sign-in/", username="ada", password="x"), range(12))
         assert sum("do not match" in each.text for each in tries) == 5
