@@ -33,7 +33,8 @@ screenshots: $(INSTALLED)
 	for name in docs/images/*.png; do cp build/screenshots/$$(basename $$name) $$name; done
 
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/trial_speed.py $(TRIAL) $(PEERS)
+	$(BIN)/python benchmarks/trial_speed.py $(TRIAL) $(PEERS) $(if $(MODEL),--transformer $(MODEL))
+	$(BIN)/python benchmarks/file_speed.py $(firstword $(TRIAL))/notes.csv
 
 # Moves every dependency but PyTorch to its newest allowed release.
 constraints:

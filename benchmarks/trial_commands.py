@@ -13,6 +13,31 @@ from file_speed import notes_in, timed
 from screening.text.passages import cut
 
 Figures = dict[str, float]
+OTHER_OUTCOMES = """
+[[outcomes]]
+key = "measure"
+measure = true
+stop = "any"
+window = [0, 30]
+double_review = 0
+terms = ["colectomy"]
+
+[[outcomes]]
+key = "cohort"
+seed = 1
+[outcomes.phenotype]
+columns = ["site"]
+criteria = "case: all of (hospice, any of (goals, meeting)) in the same note"
+related = ["hospice"]
+controls = 1
+exact = ["site"]
+near = { utilisation = 5 }
+[outcomes.phenotype.mentions]
+hospice = "hospice"
+goals = "goals of care"
+meeting = "family WITHIN 2 meeting"
+status = "code status"
+"""
 
 
 def time_commands(product: Product, commands: dict[str, list[object]]) -> Figures:
@@ -76,11 +101,14 @@ def time_linear(product: Product, trial: Path) -> Figures:
     )
 
 
-def time_validation(product: Product, trial: Path) -> Figures:
+def read_a_sample(product: Product, trial: Path, key: str, purpose: str) -> None:
     """Of 160 patients, whose planted events stand in for reading their charts whole."""
-    product.run("sample", "trial", "--purpose", "validation", "--size", 160, "--seed", 1)
+    product.run(
+        "sample", "trial", "--outcome", key, "--purpose", purpose, "--size", 160, "--seed", 1
+    )
     product.run("export", "trial", "samples", "--out", out := product.home / "sampled.csv")
-    sampled = {row["patient_id"] for row in csv.DictReader(out.open(encoding="utf-8-sig"))}
+    rows = csv.DictReader(out.open(encoding="utf-8-sig"))
+    sampled = {row["patient_id"] for row in rows if row["purpose"] == purpose}
     events, labels = planted_events(trial), product.home / "gold.csv"
     with labels.open("w") as to:
         print("note_id,start,end,label", file=to)
@@ -91,7 +119,11 @@ def time_validation(product: Product, trial: Path) -> Figures:
             print(note["note_id"], "", "", int(bool(found)), sep=",", file=to)
             for each in found:
                 print(note["note_id"], *each.span(), 1, sep=",", file=to)
-    product.run("import", "labels", "trial", labels)
+    product.run("import", "labels", "trial", labels, "--outcome", key)
+
+
+def time_validation(product: Product, trial: Path) -> Figures:
+    read_a_sample(product, trial, "goc", "validation")
     report = product.home / "report.html"
     commands = {
         "validate": ["validate", "trial"],
@@ -105,10 +137,44 @@ def time_validation(product: Product, trial: Path) -> Figures:
 
 def time_exports(product: Product) -> Figures:
     tables = ("outcomes", "events", "flags", "verdicts", "hours", "audit")
-    out = product.home / "out.csv"
-    return time_commands(
-        product, {f"export {name}": ["export", "trial", name, "--out", out] for name in tables}
-    )
+    files = {name: (name, "csv") for name in tables}
+    files |= {f"outcomes as {kind}": ("outcomes", kind) for kind in ("xlsx", "parquet", "dta")}
+    commands = {
+        f"export {name}": ["export", "trial", table, "--out", product.home / f"out.{kind}"]
+        for name, (table, kind) in files.items()
+    }
+    return time_commands(product, commands)
+
+
+def time_other_outcomes(product: Product, trial: Path) -> Figures:
+    """A quality measure, and a cohort of those with a planted event."""
+    with (file := product.home / "study.toml").open("a") as settings:
+        settings.write(OTHER_OUTCOMES)
+    product.run("study", "apply", file)
+    events, cases, patients = planted_events(trial), set(), {}
+    for note in islice(notes_in(trial / "notes.csv"), 8000):
+        patients[note["patient_id"]] = None
+        if events & set(re.findall(r"ext\s+(\d{7})", note["text"])):
+            cases.add(note["patient_id"])
+    rows = (f"{patient},{int(patient in cases)}" for patient in islice(patients, 400))
+    (labels := product.home / "cases.csv").write_text("\n".join(["patient_id,label", *rows]))
+    measure, cohort = (["trial", "--outcome", key] for key in ("measure", "cohort"))
+    product.run("import", "labels", "trial", labels, "--outcome", "cohort")
+    commands = {f"{name}, a measure": [name, *measure] for name in ("screen", "open")}
+    for method in ("tree", "lasso", "criteria"):
+        commands[f"phenotype, {method}"] = ["phenotype", *cohort, "--method", method]
+    commands["match"] = ["match", *cohort]
+    commands["export matches"] = ["export", "trial", "matches", "--out", product.home / "out.csv"]
+    return time_commands(product, commands)
+
+
+def time_transformer(product: Product, model: str) -> Figures:
+    goc = ["trial", "--outcome", "goc"]
+    commands = {
+        "train, transformer": ["train", *goc, "--scorer", "transformer", "--model", model],
+        "screen, transformer with cascade": ["screen", *goc, "--cascade"],
+    }
+    return time_commands(product, commands)
 
 
 def time_closing(product: Product, trial: Path) -> Figures:

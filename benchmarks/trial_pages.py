@@ -8,7 +8,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import count, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,13 @@ OUTCOME = "outcomes/goc/"
 STUDY_PAGES = ["", "data/", "team/", "exports/", "settings/", "log/", "closing/", "measures/"]
 OUTCOME_PAGES = [
     *("", "terms/", "train/", "samples/", "validation/", "validation/mistakes/", "planner/"),
-    *("open/", "review/", "practice/", "dashboard/", "unsure/", "agreement/", "audit/"),
-    *("result/", "cohort/"),
+    *("open/", "review/", "practice/", "dashboard/", "unsure/", "agreement/"),
+    "result/",
+]
+OTHER_PAGES = [
+    "outcomes/measure/audit/",
+    "outcomes/cohort/cohort/",
+    "outcomes/cohort/cohort/settings/",
 ]
 COUNTED = ("open/", "planner/")
 STUDY_CALLS = ["", "imports/", "jobs/", "exports/outcomes.csv"]
@@ -87,6 +92,15 @@ def read_most(review: Review, tokens: list[str]) -> None:
     list(islice(readers, len(review.key) * 2 // 3))
 
 
+def read_the_measure(review: Review, token: str) -> None:
+    """To its end, since an audit follows the review. Every other verdict is a yes."""
+    post = partial(review.post, http.client.HTTPConnection("127.0.0.1", review.product.port), token)
+    turn, answers = post(NEXT.replace(OUTCOME, "outcomes/measure/"), {}), cycle(["yes", "no"])
+    while held := turn["assignment"]:
+        body = {"verdict": next(answers), "fields": {"event_date": held["note_date"]}}
+        turn = post(f"/api/v1/assignments/{held['id']}/verdict/", body)
+
+
 def _loaded(page: Page, url: str, **more: Any) -> str:
     reply = page.request.fetch(url, max_redirects=0, timeout=300_000, **more)
     assert reply.ok, url
@@ -123,7 +137,7 @@ def _time_keys(page: Page, study: str) -> float:
     page.wait_for_selector("#passage mark")
     keys = []
     for _ in range(30):
-        page.wait_for_timeout(250)
+        page.wait_for_timeout(350)
         page.evaluate(TIME_A_KEY)
         page.keyboard.press("n")
         keys.append(page.evaluate("window.timed"))
@@ -139,10 +153,9 @@ def time_pages(product: Product) -> Figures:
         for field in page.locator("input[type=password]").all():
             field.fill(PASSWORD)
         page.get_by_role("button", name="Save").click()
+        paths = STUDY_PAGES + [OUTCOME + p for p in OUTCOME_PAGES] + OTHER_PAGES
         return {
-            **_time_loading(
-                page, "page", study, STUDY_PAGES + [OUTCOME + p for p in OUTCOME_PAGES]
-            ),
+            **_time_loading(page, "page", study, paths),
             **_time_loading(page, "API", api, STUDY_CALLS + [OUTCOME + p for p in OUTCOME_CALLS]),
             "page: trying terms, ms": _time_terms(page, study),
             "page: key press to passage, ms": _time_keys(page, study),

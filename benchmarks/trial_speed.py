@@ -24,7 +24,7 @@ def serve(product: Product) -> None:
     time.sleep(6)  # lets the worker finish starting
 
 
-def time_chartsift(product: Product, trial: Path) -> Figures:
+def time_chartsift(product: Product, trial: Path, model: str | None) -> Figures:
     """Commands run with the server stopped, or its worker would take their jobs."""
     figures, review = commands.time_opening(product, trial), pages.review_of(product, trial)
     tokens = [pages.add_user(product, f"reader{n}", "abstractor")[0] for n in (1, 2)]
@@ -39,10 +39,14 @@ def time_chartsift(product: Product, trial: Path) -> Figures:
     figures |= commands.time_exports(product)
     figures |= commands.time_linear(product, trial)
     figures |= commands.time_validation(product, trial)
+    figures |= commands.time_other_outcomes(product, trial)
     serve(product)
+    pages.read_the_measure(review, tokens[0])
+    commands.read_a_sample(product, trial, "measure", "audit")
     figures |= pages.time_pages(product)
     product.kill("serve")
-    return figures | commands.time_closing(product, trial)
+    figures |= commands.time_closing(product, trial)
+    return figures | (commands.time_transformer(product, model) if model else {})
 
 
 def peer(python: str, script: str, trial: Path) -> Any:
@@ -70,6 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("trials", type=Path, nargs="+", help="the peers run on the first")
     parser.add_argument("--medspacy", metavar="PYTHON", help="a Python with medspacy==1.3.1")
     parser.add_argument("--label-studio", metavar="PYTHON", help="one with label-studio==1.23.2")
+    parser.add_argument("--transformer", metavar="MODEL", help="also fine-tune and run this one")
     args = parser.parse_args()
     columns = []
     for trial in args.trials:
@@ -77,7 +82,7 @@ if __name__ == "__main__":
             tempfile.TemporaryDirectory() as home,
             closing(Product(f"{sys.executable} -m chartsift", Path(home))) as product,
         ):
-            columns.append(time_chartsift(product, trial.resolve()))
+            columns.append(time_chartsift(product, trial.resolve(), args.transformer))
     print(f"{'':48}", *(f"{trial.name:>12}" for trial in args.trials), "  last / first")
     for name, first in columns[0].items():
         cells = (f"{column[name]:12,.2f}" for column in columns)
