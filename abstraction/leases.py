@@ -126,3 +126,14 @@ def release_lease(*, outcome: Outcome, holder: User, by: User | None) -> None:
     """Puts a stalled passage back in the queue without waiting for its lease to run out."""
     _release(leases_in(outcome).filter(user=holder), seen_before=timezone.now())
     audit.log(outcome.study, "lease.released", by=by, outcome=outcome.key, member=holder.username)
+
+
+def release_all_held_by(*, study: Study, holder: User, by: User | None) -> None:
+    """Passages and whole charts. Call in a transaction."""
+    lock_user(holder)
+    for outcome in study.outcomes.all():
+        if held := leases_in(outcome).filter(user=holder):
+            # Releasing would skip a chart that someone else has locked, so wait for it.
+            list(locked(Chart.objects.filter(items__in=held.values("item"))))
+            release_lease(outcome=outcome, holder=holder, by=by)
+        outcome.chart_leases.filter(user=holder).delete()

@@ -24,7 +24,7 @@ from screening.texts import with_text
 from studies import audit
 from studies.models import AuditEntry, Note, Outcome, User
 from studies.refusal import Refusal
-from studies.team import unblind
+from studies.unblinding import unblind
 
 
 def findings(result: Result) -> dict[str, Any]:

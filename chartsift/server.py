@@ -22,8 +22,8 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 
 from studies.importing.limits import MAX_UPLOAD_BYTES
+from studies.links import public_address
 from studies.refusal import Refusal
-from studies.views.accounts import public_address
 
 THREADS = 8
 

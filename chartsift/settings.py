@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
-from chartsift import home
-from chartsift.accounts import environment
+from chartsift import environment, home
 
 HOME = home.prepare_home()
 UPLOADS, SCRATCH = HOME / home.UPLOADS, HOME / home.SCRATCH
@@ -28,7 +27,7 @@ _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 DEBUG = False
-SECRET_KEY = os.environ.get("CHARTSIFT_SECRET_KEY") or home.secret_key(HOME)
+SECRET_KEY = home.secret_key(HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(PUBLIC_URL).hostname or "localhost"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 ROOT_URLCONF = "chartsift.urls"

@@ -15,7 +15,7 @@ from analysis.locking import checked_fingerprint
 from studies import audit
 from studies.models import Outcome, Study, User
 from studies.refusal import Refusal
-from studies.team import unblind
+from studies.unblinding import unblind
 
 TABLES = {
     table.name: table

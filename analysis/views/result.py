@@ -12,7 +12,7 @@ from analysis.report import findings, write_report
 from analysis.result import Result
 from studies import audit
 from studies.permissions import Access, Action, study_page
-from studies.team import unblind
+from studies.unblinding import unblind
 
 
 class UnblindingForm(forms.Form):

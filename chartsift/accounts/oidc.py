@@ -23,9 +23,9 @@ from requests import HTTPError
 
 from chartsift.accounts.bindings import bind, named_account
 from studies import audit
+from studies.links import public_address
 from studies.models import User
 from studies.refusal import Refusal
-from studies.views.accounts import public_address
 
 logger = logging.getLogger(__name__)
 

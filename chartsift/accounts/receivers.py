@@ -60,14 +60,6 @@ def codes_renewed(user: User, **_: Any) -> None:
 @receiver(team.member_removed)
 def release_leases(study: Study, user: User, **removal: Any) -> None:
     # Imported here, since every command loads this module as it starts.
-    from abstraction import charts, leases
-    from abstraction.models import Chart
-    from studies.locks import locked
+    from abstraction.leases import release_all_held_by
 
-    charts.lock_user(user)
-    for outcome in study.outcomes.all():
-        if held := leases.leases_in(outcome).filter(user=user):
-            # Releasing would skip a chart that someone else has locked, so wait for it.
-            list(locked(Chart.objects.filter(items__in=held.values("item"))))
-            leases.release_lease(outcome=outcome, holder=user, by=removal["by"])
-        outcome.chart_leases.filter(user=user).delete()
+    release_all_held_by(study=study, holder=user, by=removal["by"])

@@ -6,7 +6,7 @@ import click
 from django.conf import settings
 from django.urls import reverse
 
-from studies.team import first_admin_key, needs_first_admin
+from studies.first_admin import first_admin_key, needs_first_admin
 
 
 @click.command("serve")

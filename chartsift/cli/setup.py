@@ -9,10 +9,10 @@ from chartsift.accounts.totp import reset_totp
 from chartsift.cli.finding import find_study
 from chartsift.study_file import apply_study_file
 from studies import team
+from studies.links import password_link, public_address
 from studies.models import Role, User
 from studies.refusal import Refusal
 from studies.tokens import issue_token, revoke_tokens
-from studies.views.accounts import public_address
 from studies.wording import count
 
 
@@ -44,7 +44,7 @@ def user_command() -> None:
 
 
 def _print_link(user: User) -> None:
-    path = team.password_link(study=None, user=user, by=None)
+    path = password_link(study=None, user=user, by=None)
     click.echo(f"{user.username} can choose a password, once and within a week, at")
     click.echo(public_address() + path)
 

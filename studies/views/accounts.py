@@ -1,4 +1,4 @@
-"""Signing in, choosing a password, the first admin, and the address in links to these pages."""
+"""Signing in, choosing a password, and the first admin."""
 
 from typing import Any
 
@@ -21,14 +21,10 @@ from django.urls import reverse_lazy
 from django.utils.decorators import method_decorator
 
 from studies import audit, team
+from studies.first_admin import create_first_admin, is_first_admin_key, needs_first_admin
+from studies.links import password_links
 from studies.models import User
 from studies.views.feedback import errors_shown_in
-
-
-def public_address(request: HttpRequest | None = None, *, port: int = settings.DEFAULT_PORT) -> str:
-    """CHARTSIFT_URL comes first, since a proxy may drop the Host header or its port."""
-    direct = f"{request.scheme}://{request.get_host()}" if request else f"http://127.0.0.1:{port}"
-    return settings.PUBLIC_URL or direct
 
 
 def _sign_in(request: HttpRequest, user: User, then: str | None = None) -> HttpResponse:
@@ -68,7 +64,7 @@ class SignIn(LoginView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return {
             **super().get_context_data(**kwargs),
-            "needs_admin": team.needs_first_admin(),
+            "needs_admin": needs_first_admin(),
             "has_oidc": bool(settings.OIDC_URL),
             "idle_minutes": settings.IDLE_MINUTES,
         }
@@ -81,7 +77,7 @@ class YourAccount(IndexView):
 
 class SetPassword(auth.PasswordResetConfirmView):
     template_name = "accounts/set_password.html"
-    token_generator = team.password_links
+    token_generator = password_links
     success_url = reverse_lazy("home")
 
     def form_valid(self, form: Any) -> HttpResponse:
@@ -110,14 +106,14 @@ class FirstAdminForm(auth_forms.UserCreationForm):  # type: ignore[type-arg]
 
 @login_not_required
 def first_admin(request: HttpRequest, key: str) -> HttpResponse:
-    if not team.needs_first_admin():
+    if not needs_first_admin():
         return redirect("home")
-    if not team.is_first_admin_key(key):
+    if not is_first_admin_key(key):
         raise Http404
     form = FirstAdminForm(request.POST or None)
     if form.is_valid():
         with errors_shown_in(form):
             user = form.save(commit=False)
-            team.create_first_admin(user=user)
+            create_first_admin(user=user)
             return _sign_in(request, user)
     return render(request, "accounts/first_admin.html", {"form": form})

@@ -8,11 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from studies.links import password_link, public_address
 from studies.models import Role, User
 from studies.permissions import Access, Action, may_reset_password, study_page
 from studies.refusal import Refusal
-from studies.team import add_member, find_account, password_link, remove_member
-from studies.views.accounts import public_address
+from studies.team import add_member, find_account, remove_member
 from studies.views.feedback import errors_shown_in, refusals_shown
 
 

@@ -19,10 +19,11 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from chartsift.accounts import environment
+from chartsift import environment
 from chartsift.cli.setup import user_command
 from chartsift.logs import RedactingFormatter
 from studies import team
+from studies.links import password_link
 from studies.models import AuditEntry, User
 from studies.refusal import Refusal
 from tests.provider import running_provider
@@ -176,7 +177,7 @@ def test_a_password_link_does_not_get_round_the_code(ann, client):
     sign_in(client)
     secret, _ = set_up_totp(client)
     ann.refresh_from_db()
-    form = (other := Client()).get(team.password_link(study=None, user=ann, by=None)).url
+    form = (other := Client()).get(password_link(study=None, user=ann, by=None)).url
     assert other.post(form, NEW_PASSWORD).url == "/sign-in/code/"
     assert who(other) is None
     other.post("/sign-in/code/", {"code": next_code(secret)})

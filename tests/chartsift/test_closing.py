@@ -19,10 +19,11 @@ from chartsift.home import SCRATCH
 from studies import audit
 from studies.editing import save_study
 from studies.jobs import cancel_job
+from studies.links import password_link
 from studies.models import Note, Patient, PatientVerdict, User
 from studies.query_plans import after_writing
 from studies.refusal import Refusal
-from studies.team import password_link, unblind
+from studies.unblinding import unblind
 from tests.cast import Trial, day
 from tests.installation import STUDY
 

@@ -3,6 +3,8 @@ from django.test import Client
 from abstraction.models import Assignment, ChartLease
 from abstraction.whole_charts import take_chart
 from studies import team
+from studies.first_admin import first_admin_key
+from studies.links import password_link
 from studies.models import Token, User
 from tests.cast import Trial
 
@@ -12,15 +14,15 @@ PASSWORD = "a long enough phrase"
 def test_only_the_printed_link_makes_the_first_admin_and_only_once(db, client):
     form = {"username": "ada", "password1": PASSWORD, "password2": PASSWORD}
     assert client.post("/first-admin/guess/", form).status_code == 404
-    url = f"/first-admin/{team.first_admin_key()}/"
-    assert team.first_admin_key() not in client.get("/sign-in/").text
+    url = f"/first-admin/{first_admin_key()}/"
+    assert first_admin_key() not in client.get("/sign-in/").text
     client.post(url, form)
     Client().post(url, form | {"username": "eve"})
     assert list(User.objects.values_list("username", "is_superuser")) == [("ada", True)]
 
 
 def test_a_password_link_works_once(trial, client):
-    link = team.password_link(study=trial.study, user=trial.member("ann").user, by=None)
+    link = password_link(study=trial.study, user=trial.member("ann").user, by=None)
     client.post(client.get(link).url, {"new_password1": PASSWORD, "new_password2": PASSWORD})
     assert "out of date" in Client().get(link).text
     assert Client().post("/sign-in/", {"username": "ANN", "password": PASSWORD}).status_code == 302
@@ -28,7 +30,7 @@ def test_a_password_link_works_once(trial, client):
 
 def test_an_admin_cannot_take_over_an_account_that_reaches_another_study(trial):
     ann, admin = trial.member("ann").user, trial.member("ada", "admin").browser
-    early_link = team.password_link(study=trial.study, user=ann, by=None)
+    early_link = password_link(study=trial.study, user=ann, by=None)
     Trial("other").member("ann")
     page = admin.post(f"/studies/trial/team/{ann.pk}/", {"link": ""}, follow=True)
     assert "a study that you do not run" in page.text
