@@ -20,7 +20,7 @@ from screening.text.rules import Mention, RuleSet
 from screening.texts import with_text
 from studies.importing.dates import BadDate, DateColumn
 from studies.importing.fields import squeezed
-from studies.importing.numbers import Marks
+from studies.importing.numbers import Marks, as_number
 from studies.importing.records import MISSING
 from studies.models import Code, Import, Note, Outcome, Patient
 from studies.refusal import Refusal
@@ -237,10 +237,7 @@ def _typed(name: str, values: Sequence[str]) -> Array:
     """Dates become days."""
     given = {each for each in set(values) if each.casefold() not in MISSING}
     dates = DateColumn(lambda: given)
-    for read in (
-        lambda text: float(text.replace(",", ".")),
-        lambda text: dates.read(text).toordinal(),
-    ):
+    for read in (as_number, lambda text: dates.read(text).toordinal()):
         with suppress(ValueError, BadDate):
             numbers = {each: float(read(each)) for each in given}
             break

@@ -19,10 +19,16 @@ _WHOLE = {
 _EXPONENT = re.compile(r"[0-9](?:[.,]([0-9]+))?[eE]\+?0?([0-6])")
 
 
+def as_number(cell: str) -> float:
+    if "_" in cell:  # Python alone reads 1_0 as 10
+        raise ValueError("The value is not a number.")
+    return float(cell.replace(",", "."))
+
+
 def decimal(cell: str) -> float:
-    """NaN, which is in no range, for what is not a number. Python alone reads 1_0 as 10."""
+    """NaN, which is in no range, for what is not a number."""
     try:
-        return math.nan if "_" in cell else float(cell.replace(",", "."))
+        return as_number(cell)
     except ValueError:
         return math.nan
 

@@ -224,9 +224,10 @@ def test_a_category_that_is_left_out_is_no_label_and_no_control():
     assert {row["patient_id"] for row in trial.export("matches")} == {"case", "well"}
 
 
-def test_a_blank_matches_nothing_and_none_is_a_value():
+@pytest.mark.parametrize(("value", "other"), [("none", "daily"), ("1_2", "12")])
+def test_a_blank_matches_nothing_and_a_value_only_itself(value, other):
     trial = study(mentions={"it": "asthma"}, criteria="case: it", exact=["smoke"])
-    smoke = {"case1": "none", "case2": "", "blank": "", "same": "none", "other": "daily"}
+    smoke = {"case1": value, "case2": "", "blank": "", "same": value, "other": other}
     trial.load("roster", [["patient_id", "smoke"], *map(list, smoke.items())])
     trial.notes(*((name, 1, "Asthma." if "case" in name else "Well.") for name in smoke))
     for method in ("criteria", "match"):
