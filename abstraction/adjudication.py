@@ -58,8 +58,10 @@ def adjudicate(
     protocol.outcome.study.check_unlocked()
     item = open_to_decision(protocol).filter(chart=chart, verdict=verdict).first()
     if item is None:
-        if Verdict.objects.filter(replaces=verdict, user=by, answer=answer).exists():
-            return
+        own = Verdict.objects.filter(replaces=verdict, user=by, answer=answer)
+        for values in own.values_list("details__values", flat=True):
+            if (values or {}) == Ledger(chart, verdict.item_id).values_for(answer, fields or {}):
+                return  # the same request again
         raise Refusal("Someone changed that verdict while you were reading. Nothing was saved.")
     if item.answer == DISPUTED and not reason.strip():
         raise Refusal("Give a reason for your decision. It teaches new abstractors, too.")

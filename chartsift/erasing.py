@@ -111,7 +111,10 @@ def erase(job: Job) -> Work:
         KnownScores.objects.filter(study=study).delete()
         if not one:
             models.delete()
-            _erase_the_rest(study)
+            Shortcuts.objects.filter(run__outcome__study=study).delete()
+            Cohort.objects.filter(outcome__study=study).delete()
+            study.memberships.exclude(role="admin").update(active=False)
+        _forget_roster_values(study, set(ids))
     yield Progress("Clearing the freed space", 0)
     for folder in settings.UPLOADS.glob(f"{study.pk}-*"):
         discard_upload(folder)
@@ -137,14 +140,16 @@ def _erase(patients: QuerySet[Patient]) -> None:
     patients.update(**blank, arm="", index_date=None, end_date=None)
 
 
-def _erase_the_rest(study: Study) -> None:
-    """What is about no one patient, and may hold their words or roster values all the same."""
-    Shortcuts.objects.filter(run__outcome__study=study).delete()
-    Cohort.objects.filter(outcome__study=study).delete()
+def _forget_roster_values(study: Study, erased: set[int]) -> None:
+    """A stratum, a model's feature or a row of the balance may be named for theirs alone."""
     for sample in Sample.objects.filter(outcome__study=study):
-        sample.strata = [each | {"name": _NO_NAME} for each in sample.strata]
+        for stratum in sample.strata:
+            if erased.issuperset(stratum["patients"]):
+                stratum["name"] = _NO_NAME
         sample.save(update_fields=["strata"])
-    study.memberships.exclude(role="admin").update(active=False)
+    for cohort in Cohort.objects.filter(outcome__study=study).only("report"):  # now out of date
+        report = {k: v for k, v in cohort.report.items() if k not in ("coefficients", "tree")}
+        Cohort.objects.filter(pk=cohort.pk).update(report=report, matching={}, matches=b"")
 
 
 def _forget_file_names(study: Study, patient_id: str | None) -> None:

@@ -6,12 +6,14 @@ from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abstraction.models import TimeEntry
+from abstraction.adjudication import adjudicate
+from abstraction.models import TimeEntry, Verdict
 from abstraction.protocols import draft_protocol, fingerprint, start_opening
 from analysis.measures import measure_yields
 from chartsift.study_file import apply_study, apply_study_file, describe_study
 from screening.runs import start_screening
 from studies.details import fields_in
+from studies.refusal import Refusal
 from tests.cast import Trial, day
 
 pytestmark = pytest.mark.django_db
@@ -195,3 +197,31 @@ def test_a_measure_serves_the_likeliest_first_and_shows_accuracy_and_drift():
 
 def test_half_a_character_is_not_stored_in_a_text_field():
     assert fields_in(("Remark: text",), False)[0].read("ok \ud83d") == "ok ?"
+
+
+def test_values_given_under_one_version_are_exported_as_the_next_reads_them():
+    trial = Trial(fields=["Setting: text", "Seen: date; optional"])
+    ann = trial.start(*[(patient, 1, "hospice") for patient in "pqr"]).member("ann")
+    for setting in ("HOME", "the car"):
+        held = ann.answer(ann.take(), "yes", fields={"setting": setting})["assignment"]
+    trial.change(fields=["Setting: choice; of clinic, home", "Seen: text; optional", FIELDS[2]])
+    trial.open()
+    ann.answer(held, "yes", fields={"setting": "clinic", "seen": "last week", "minutes": 25})
+    names = ("setting", "setting_entered", "seen", "minutes")
+    assert [[row[name] for name in names] for row in trial.export("verdicts")] == [
+        ["home", "", "", ""],
+        ["", "the car", "", ""],
+        ["clinic", "", "last week", "25.0"],
+    ]
+
+
+def test_a_second_decision_is_taken_for_a_repeat_only_if_its_values_are_the_same():
+    trial = Trial(fields=FIELDS[:1]).start(("p", 9, "hospice"))
+    ann, lead = trial.member("ann"), trial.member("lead", "coordinator").user
+    ann.answer(ann.take(), "unsure")
+    about = {"verdict": Verdict.objects.get(), "protocol": trial.protocol, "reason": "", "by": lead}
+    for _ in range(2):
+        adjudicate(answer="yes", fields={"event_date": day(2)}, **about)
+    with pytest.raises(Refusal, match="Nothing was saved"):
+        adjudicate(answer="yes", fields={"event_date": day(3)}, **about)
+    assert trial.result("p") == ("event", day(2))

@@ -13,6 +13,7 @@ from abstraction.models import Assignment
 from abstraction.verdicts import record_verdict, undo_verdict
 from abstraction.withdrawal import start_withdrawal
 from analysis.locking import fingerprint, lock_study, unlock_study
+from analysis.phenotypes.cohorts import start_phenotyping
 from analysis.report import write_report
 from chartsift.erasing import start_erasing
 from chartsift.home import SCRATCH
@@ -272,3 +273,22 @@ def test_a_reason_leaves_no_patient_id_in_the_log(trial):
     unblind(study=trial.study, what="result", reason="Harm to no.12345 (form 123456)", by=None)
     log = str(trial.export("audit"))
     assert "[id] withdrew on day 7" in log and "Harm to no.[id] (form 123456)" in log
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("method", ["tree", "lasso"])
+def test_an_erased_patients_roster_value_is_in_no_cohort(method):
+    settings = {"mentions": {"said": "yes"}, "columns": ["town"], "exact": ["town"], "controls": 1}
+    trial = Trial(phenotype=settings)
+    rows = [[f"p{n}", day(0), "here" if n > 1 else "GONEVILLE", n % 2] for n in range(40)]
+    trial.load("roster", [["patient_id", "index_date", "town"], *(row[:3] for row in rows)])
+    trial.notes(*((row[0], 1, "yes" if row[3] else "knee") for row in rows))
+    trial.load("labels", [["patient_id", "label"], *(row[::3] for row in rows)])
+    for step in (method, "match"):
+        trial.finish(start_phenotyping(outcome=trial.outcome, method=step, by=None))
+    assert "GONEVILLE" in write_report(outcome=trial.outcome, by=None)
+    for patient in ("p0", "p1"):
+        trial.finish(start_erasing(study=trial.study, patient_id=patient, by=None))
+    assert not holding(b"GONEVILLE")
+    page = trial.member("ada", "admin").browser.get("/studies/trial/outcomes/goc/cohort/")
+    assert "have changed" in page.text
