@@ -7,6 +7,7 @@ export const assignmentUrl = (id, name) => `/api/v1/assignments/${id}/${name}/`;
 /** The server understood and said no, so repeating would not help. */
 export class Refused extends Error {}
 export class SignedOut extends Error {}
+export class DiskFull extends Error {}
 
 export async function call(url, body) {
   // Read each time, since signing in again changes it.
@@ -19,6 +20,7 @@ export async function call(url, body) {
   };
   const response = await fetch(url, { signal: AbortSignal.timeout(15000), ...post });
   if (response.status === 401) throw new SignedOut();
+  if (response.status === 507) throw new DiskFull();
   if (response.status >= 500) throw new Error("The server is not answering.");
   const reply = await response.json();
   if (response.ok) return reply;

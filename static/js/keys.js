@@ -13,18 +13,25 @@ addEventListener("keydown", (event) => {
   const scope = dialog ? `dialog[open]${dialog.id === "note" && !dialog.dataset.elsewhere ? ", .answers" : ""}` : "#surface";
   const controls = [...document.querySelectorAll(`:is(${scope}) [data-key]`)];
   const control = controls.find((each) => each.dataset.key === event.key?.toLowerCase());
-  if (!control) return;
+  if (!control || control.closest("[inert]")) return;
   event.preventDefault();
   if (dialog && !dialog.contains(control)) dialog.close();
   if (control.type === "text") control.focus();
   else control.click();
 });
 
-// Neither a double click, nor Space or Enter on the clicked button, may answer the next passage.
-function answerOnce(event) {
+// Neither a double click, nor Space or Enter on the clicked button, may act on the next passage.
+function actOnce(event) {
   event.target.closest("button")?.blur();
   if (event.detail < 2) return;
   event.preventDefault();
   event.stopPropagation();
 }
-document.querySelector(".answers").addEventListener("click", answerOnce, { capture: true });
+for (const control of document.querySelectorAll(".answers, #undo, #pause")) {
+  control.addEventListener("click", actOnce, { capture: true });
+}
+
+// Nobody reads a passage this fast: an answer so soon was meant for the one before.
+export const TOO_SOON_MS = 300;
+// A page that an answer has led to arrives with its own answers inert.
+setTimeout(() => (document.querySelector(".answers").inert = false), TOO_SOON_MS);

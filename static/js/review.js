@@ -1,13 +1,11 @@
 // The abstractor's loop: show a passage, send the answer, show the next.
-import { assignmentUrl, insist, outcomeUrl, Refused, SignedOut } from "./api.js";
+import { assignmentUrl, DiskFull, insist, outcomeUrl, Refused, SignedOut } from "./api.js";
 import { Clock } from "./clock.js";
 import { asksFor, closeDetails, openDetails } from "./details.js";
-import "./keys.js";
+import { TOO_SOON_MS } from "./keys.js";
 import { drawMessage, drawPassage, excerpt, showNote } from "./text.js";
 
 const $ = (id) => document.getElementById(id);
-// Nobody reads a passage this fast: an answer so soon was meant for the one before.
-const TOO_SOON_MS = 300;
 const SLOW_SAVE_MS = 250;
 const ASK_AGAIN_MS = { waiting: 3000, done: 8000 };
 const MESSAGES = {
@@ -53,6 +51,7 @@ function onTrouble(error) {
   $("sign-in-again").hidden = !(error instanceof SignedOut);
   document.body.classList.toggle("signed-out", error instanceof SignedOut);
   if (error instanceof SignedOut) say(`You are signed out.${kept}`, true);
+  else if (error instanceof DiskFull) say(`The server's disk is full. Tell your admin.${kept}`, true);
   else say(error ? `Connection lost. Trying again…${kept}` : "", Boolean(error));
   clock.running = !error && isReading();
   for (const button of document.querySelectorAll("[data-answer]")) button.disabled = Boolean(error) || !isReading();
@@ -124,7 +123,8 @@ async function renewCodebook() {
 const ask = async () => take(await send(outcomeUrl("next"), {}));
 
 async function answer(verdict, fields) {
-  if (!isReading() || performance.now() - movedOnAt < TOO_SOON_MS) return;
+  if (!isReading()) return;
+  if (performance.now() - movedOnAt < TOO_SOON_MS) return say(`A second press came too soon after your “${lastAnswer}”, and was ignored.`);
   if (asksFor(verdict) && !fields) {
     return openDetails(verdict, (values) => act(() => answer(verdict, values)));
   }

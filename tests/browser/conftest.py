@@ -77,6 +77,11 @@ def signed_in_admin(installation, page, slug):
     return address
 
 
+def ready(page):
+    """A page that is loaded for each answer takes none in its first moment."""
+    page.wait_for_selector(".answers:not([inert])")
+
+
 def showing(page):
     """The id of the assignment on screen, once there is one."""
     return page.wait_for_selector("#surface[data-assignment*='-']").get_attribute("data-assignment")

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import answer, inspect, join, press, read, signed_in_admin
+from tests.browser.conftest import answer, inspect, join, press, read, ready, signed_in_admin
 from tests.cast import as_csv, day, from_csv
 from tests.installation import STUDY
 
@@ -69,11 +69,13 @@ def test_two_abstractors_disagree_and_the_decision_corrects_the_table(installati
     inspect(admin, "adjudication")
     press(admin, "Start resolving")
     expect(admin.locator("#passage")).to_contain_text("leaflet")
+    ready(admin)
     admin.keyboard.press("n")
     expect(admin.get_by_role("alert")).to_contain_text("Give a reason")
     admin.get_by_label("Reason").fill("A leaflet is no talk")
     inspect(admin, "disagreement")
     admin.keyboard.press("Enter")
+    ready(admin)
     admin.keyboard.press("n")
     expect(admin.get_by_text("Nothing needs a decision")).to_be_visible()
     assert row_of(installation)["event_date"] == day(5)
@@ -84,6 +86,7 @@ def test_two_abstractors_disagree_and_the_decision_corrects_the_table(installati
     join(installation, newcomer, address, "trial", "new", "abstractor")
     press(newcomer, "Practise")
     expect(newcomer.locator("#passage")).to_contain_text("leaflet")
+    ready(newcomer)
     newcomer.keyboard.press("y")
     expect(newcomer.get_by_text("A leaflet is no talk")).to_be_visible()
     inspect(newcomer, "practice")

@@ -128,6 +128,22 @@ def test_a_key_pressed_as_the_next_passage_appears_does_not_answer_it(demo, page
     expect(page.locator("#surface")).not_to_have_attribute("data-assignment", assignment)
     page.keyboard.type("yn", delay=150)
     assert demo.verdicts() == before + 1
+    expect(page.locator("#status")).to_contain_text("too soon")
+
+
+def test_a_decision_is_not_taken_in_the_first_moment_of_its_page(demo, new_page):
+    demo.sign_in(page := new_page(), "coordinator")
+    page.add_init_script("window.later = []; window.setTimeout = (call) => later.push(call)")
+    page.goto(page.get_by_role("link", name="Adjudication").first.evaluate("link => link.href"))
+    page.goto(page.get_by_role("link", name="Start resolving").evaluate("link => link.href"))
+    page.evaluate("addEventListener('submit', (e) => (e.preventDefault(), window.sent = true))")
+    page.keyboard.press("n")
+    box = page.locator("[data-key=n]").bounding_box()
+    page.mouse.click(box["x"] + 9, box["y"] + 9)
+    assert not page.evaluate("window.sent")
+    page.evaluate("later.forEach((call) => call())")
+    page.keyboard.press("n")
+    assert page.evaluate("window.sent")
 
 
 def test_undo_and_history_bring_a_passage_back_with_its_comment(page):
@@ -136,8 +152,9 @@ def test_undo_and_history_bring_a_passage_back_with_its_comment(page):
         texts.append(page.locator("#passage").text_content())
         page.keyboard.type(f"c{comment}\n")
         answer(page, "n")
-    answer(page, "z")
+    page.get_by_role("button", name="Undo").dblclick(delay=100)
     expect(page.locator("#passage")).to_have_text(texts[2])
+    expect(page.locator("#undo")).not_to_be_focused()
     expect(page.locator("#comment")).to_have_value("third")
     page.keyboard.press("h")
     page.get_by_role("button", name="Correct").nth(1).click()
@@ -159,6 +176,14 @@ def test_a_lost_connection_is_shown_and_loses_nothing(demo, page, reaches_the_se
     page.unroute_all(behavior="wait")
     expect(page.locator("#status")).to_have_text("Saved: no.")
     assert (showing(page) != assignment, demo.verdicts()) == (True, before + 1)
+
+
+def test_a_full_disk_is_named_and_the_answer_is_kept(page):
+    page.route("**/verdict/", lambda route: route.fulfill(status=507))
+    page.keyboard.press("n")
+    expect(page.locator("#status")).to_contain_text("disk is full")
+    page.unroute_all(behavior="wait")
+    expect(page.locator("#status")).to_have_text("Saved: no.")
 
 
 def test_an_answer_waits_for_a_new_sign_in(demo, page):

@@ -3,7 +3,7 @@ import random
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import answer, inspect, press, showing, signed_in_admin
+from tests.browser.conftest import answer, inspect, press, ready, showing, signed_in_admin
 from tests.cast import as_csv, day
 from tests.installation import STUDY
 
@@ -47,6 +47,7 @@ def read_charts(page):
     press(page, "Read whole charts")
     while "no chart left" not in page.locator("main").inner_text():
         page.wait_for_selector("#surface[data-ready]")
+        ready(page)
         text = page.locator("#sheet").inner_text()
         if "signed off" in text:
             key(page, "g")

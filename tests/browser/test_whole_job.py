@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import answer, inspect, press, showing
+from tests.browser.conftest import answer, inspect, press, ready, showing
 from tests.cast import as_csv, day, from_csv
 from tests.installation import HEADER
 from tests.manual import ROOT, tables
@@ -159,6 +159,7 @@ def test_a_team_that_follows_the_tutorial_gets_its_table(installation, new_page)
     press(coordinator, "Start resolving")
     expect(coordinator.locator(".history")).to_contain_text("Not clear that he took part")
     inspect(coordinator, "decide")
+    ready(coordinator)
     coordinator.keyboard.type("cHe was at the meeting\ny")
     expect(coordinator.locator("main")).to_contain_text("Nothing needs a decision")
     inspect(coordinator, "unsure")
