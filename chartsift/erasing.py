@@ -1,19 +1,16 @@
 """Erasing a patient who withdrew, or a whole study. Verdicts and the audit log stay."""
 
 import re
-import sqlite3
-import time
-from collections.abc import Generator
-from contextlib import closing
 from itertools import filterfalse
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import CharField, F, Q, QuerySet, Value
 from django.db.models.functions import Cast, Concat
 
 from abstraction.models import ChartLease, Comment, Details
 from analysis.models import Cohort
+from chartsift.freed_space import clear_freed_space
 from chartsift.home import BEFORE_UPGRADE
 from screening.models import KnownScores, ModelPart, Shortcuts, TrainedModel
 from studies import audit
@@ -119,7 +116,7 @@ def erase(job: Job) -> Work:
     for folder in settings.UPLOADS.glob(f"{study.pk}-*"):
         discard_upload(folder)
     (settings.HOME / BEFORE_UPGRADE).unlink(missing_ok=True)
-    yield from _clear_freed_space()
+    yield from clear_freed_space(_HOLDING_TEXT)
     said = (
         f"The {'patient' if one else 'study'} is erased. Backups and exports still hold the data."
     )
@@ -162,21 +159,3 @@ def _forget_file_names(study: Study, patient_id: str | None) -> None:
             job.message = "\n".join(filterfalse(named.search, job.message.splitlines()))
             job.save(update_fields=["options", "message"])
             study.imports.filter(job=job).update(file_name=_NO_NAME, summary=job.message)
-
-
-def _clear_freed_space() -> Generator[Progress, None, None]:
-    """A database leaves what it has overwritten in its files until it writes them anew."""
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":  # whose statistics hold sample values, too
-            tables = ", ".join(model._meta.db_table for model in _HOLDING_TEXT)
-            cursor.execute(f"VACUUM (FULL, ANALYZE) {tables}")
-            return
-        # SQLite would make its copy of every note in the system's folder for temporary files.
-        folder = str(settings.SCRATCH).replace("'", "''")
-        cursor.execute(f"PRAGMA temp_store_directory = '{folder}'")
-        cursor.execute("VACUUM")
-    # On a connection that does not wait, since a waiting checkpoint holds up every writer.
-    with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0.1)) as database:
-        while database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            yield Progress("Waiting for an export or a backup that still reads the erased data", 0)
-            time.sleep(1)

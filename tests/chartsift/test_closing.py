@@ -16,6 +16,7 @@ from analysis.locking import fingerprint, lock_study, unlock_study
 from analysis.phenotypes.cohorts import start_phenotyping
 from analysis.report import write_report
 from chartsift.erasing import start_erasing
+from chartsift.freed_space import clear_freed_space
 from chartsift.home import SCRATCH
 from studies import audit
 from studies.editing import save_study
@@ -292,3 +293,18 @@ def test_an_erased_patients_roster_value_is_in_no_cohort(method):
     assert not holding(b"GONEVILLE")
     page = trial.member("ada", "admin").browser.get("/studies/trial/outcomes/goc/cohort/")
     assert "have changed" in page.text
+
+
+@pytest.mark.postgres
+@pytest.mark.django_db(transaction=True)
+def test_postgresql_is_not_rewritten_while_anyone_reads_the_old_rows_or_the_table(monkeypatch):
+    monkeypatch.setattr("chartsift.freed_space.time.sleep", lambda _: None)
+    with closing(connection.copy()) as backup, backup.cursor() as cursor:
+        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        clearing = clear_freed_space([Note])
+        assert "Waiting" in next(clearing)[0]
+        cursor.execute("ROLLBACK")
+        cursor.execute("BEGIN; SELECT 1 FROM studies_note")
+        assert "Waiting" in next(clearing)[0]
+        cursor.execute("ROLLBACK")
+        assert list(clearing) == []
