@@ -74,7 +74,7 @@ def scores(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     rows = (
         (note_id, *passage, run.outcome.key)
         for run in runs
-        for note_id, packed in run.scores.filter(note__patient__enrolled=True)
+        for note_id, packed in run.scores.filter(note__in=study.notes.in_use())
         .order_by("note")
         .values_list("note__external_id", "packed")
         .iterator(500)

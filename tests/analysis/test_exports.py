@@ -61,12 +61,21 @@ def test_arms_come_only_with_a_logged_reason(read):
     assert (entry["user"], json.loads(entry["details"])["reason"]) == ("ada", "Final analysis")
 
 
-def test_passages_and_scores_share_their_offsets(read):
-    def spans(name):
-        return [(row["note_id"], row["start"], row["end"]) for row in read.export(name)]
+def spans(trial, name):
+    return [(row["note_id"], row["start"], row["end"]) for row in trial.export(name)]
 
-    assert (
-        spans("passages")
-        == spans("scores")
-        == [("N1", "0", "4"), ("N1", "6", "17"), ("N2", "0", "7")]
-    )
+
+def test_passages_and_scores_share_their_offsets(read):
+    expected = [("N1", "0", "4"), ("N1", "6", "17"), ("N2", "0", "7")]
+    assert spans(read, "passages") == spans(read, "scores") == expected
+
+
+def test_a_note_that_was_replaced_has_no_scores_or_mentions(trial):
+    trial.roster("p")
+    header = ["PAT_ID", "CONTACT_DATE", "NOTE_ID", "NOTE_CSN_ID", "LINE", "NOTE_TEXT"]
+    first, second = ["p", day(1), "9", 1, 1, "Better.\n\n"], ["p", day(1), "9", 1, 2, "hospice"]
+    trial.load("notes", [header, second])
+    trial.open()
+    trial.load("notes", [header, first, second])
+    assert spans(trial, "scores") == spans(trial, "passages")
+    assert spans(trial, "mentions") == spans(trial, "passages")[1:]
