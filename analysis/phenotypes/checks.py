@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.phenotypes.cohorts import PatientLabel
+from analysis.phenotypes.labels import PatientLabel
 from analysis.stats import accuracy
 from analysis.stats.agreement import confusion
 from analysis.stats.design import Design

@@ -6,8 +6,9 @@ from dataclasses import asdict
 import numpy as np
 from django.db import transaction
 
-from analysis.phenotypes.cohorts import MATCH, Basis, current_cohort, not_cleared, patients_of
+from analysis.phenotypes.cohorts import MATCH, Basis, current_cohort, patients_of
 from analysis.phenotypes.features import Array, Features
+from analysis.phenotypes.labels import not_cleared
 from analysis.stats.balance import standardised_differences, weights_for
 from analysis.stats.classifying import Unfit
 from analysis.stats.matching import match

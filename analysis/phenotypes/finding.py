@@ -11,8 +11,9 @@ from django.db import transaction
 
 from analysis.models import Cohort
 from analysis.phenotypes.checks import check, timeliness
-from analysis.phenotypes.cohorts import PATIENT, Basis, fingerprint, patient_labels
+from analysis.phenotypes.cohorts import PATIENT, Basis, fingerprint
 from analysis.phenotypes.features import CODE, NLP, Array, Features
+from analysis.phenotypes.labels import patient_labels
 from analysis.stats import lasso, tree
 from analysis.stats.classifying import Classifier, Unfit, check_labels, held_out
 from screening.criteria.evaluating import Met, evaluate

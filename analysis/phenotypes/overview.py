@@ -11,7 +11,8 @@ from analysis.drawing import charts
 from analysis.drawing.figure import Figure, Series, axis, drawn, plot, sheet
 from analysis.models import Cohort
 from analysis.phenotypes.checks import TIMINGS
-from analysis.phenotypes.cohorts import fingerprint, has_current_matches, latest_cohort, reviews_for
+from analysis.phenotypes.cohorts import fingerprint, has_current_matches, latest_cohort
+from analysis.phenotypes.labels import reviews_for
 from analysis.stats.agreement import cohen_kappa
 from analysis.stats.proportions import wilson
 from screening.phenotype import Phenotype

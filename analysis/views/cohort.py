@@ -12,8 +12,10 @@ from abstraction.sample_progress import progress_of
 from analysis.models import Cohort
 from analysis.phenotypes import cohorts
 from analysis.phenotypes.evidence import evidence_for
+from analysis.phenotypes.labels import patient_labels
 from analysis.phenotypes.new_study import start_study_from
 from analysis.phenotypes.overview import shown
+from analysis.phenotypes.samples import draw_any_sample
 from screening.phenotype import Phenotype
 from studies import audit
 from studies.models import Job, Outcome, Sample, Study
@@ -126,7 +128,7 @@ def _act(request: HttpRequest, access: Access, outcome: Outcome) -> HttpResponse
             raise Refusal("No patient has this code.")
         return redirect("cohort-patient", access.study.slug, outcome.key, code)
     elif (form := DrawForm(given)).is_valid():
-        cohorts.draw_any_sample(outcome=outcome, by=by, **form.cleaned_data)
+        draw_any_sample(outcome=outcome, by=by, **form.cleaned_data)
     return None
 
 
@@ -147,7 +149,7 @@ def cohort(request: HttpRequest, access: Access, key: str) -> HttpResponse:
         "phenotype": Phenotype(**outcome.phenotype),
         "cohort": found,
         "seed": new_seed(),
-        "labelled": len(cohorts.patient_labels(outcome)),
+        "labelled": len(patient_labels(outcome)),
         "samples": [progress_of(s) for s in outcome.samples.filter(purpose__in=Sample.OF_PATIENTS)],
         "cases": sorted(patients.filter(id__in=cases[:LISTED]).values_list("code", flat=True)),
         "short": [(each.code, short[each.pk]) for each in patients.filter(id__in=list(short))],

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from abstraction.sample_progress import progress_of
-from analysis.phenotypes.cohorts import draw_any_sample
+from analysis.phenotypes.samples import draw_any_sample
 from analysis.power_request import PowerForm
 from analysis.report import write_report
 from analysis.summaries import validation_summary

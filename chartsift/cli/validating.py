@@ -6,7 +6,7 @@ import click
 
 from abstraction import sampling
 from abstraction.sample_progress import progress_of
-from analysis.phenotypes.cohorts import draw_any_sample
+from analysis.phenotypes.samples import draw_any_sample
 from chartsift.cli.finding import check_folder_of, find_outcome, find_study, outcome_option
 from studies.models import Sample
 from studies.models.outcome import new_seed

@@ -10,9 +10,11 @@ from django.core.exceptions import ValidationError
 from abstraction.patient_labels import label_patient
 from abstraction.whole_charts import take_chart
 from abstraction.withdrawal import start_withdrawal
-from analysis.phenotypes.cohorts import draw_any_sample, patient_labels, start_phenotyping
+from analysis.phenotypes.cohorts import start_phenotyping
+from analysis.phenotypes.labels import patient_labels
 from analysis.phenotypes.new_study import start_study_from
 from analysis.phenotypes.overview import findings
+from analysis.phenotypes.samples import draw_any_sample
 from analysis.report import write_report
 from chartsift.study_file import apply_study_file
 from examples.cohorts.make_data import make
