@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 ONSET = Column("onset_date", "date", "The earliest date on which the criteria were met")
 IS_CASE = Column("is_case", "integer", "1 or 0; empty if it is not known")
+_Matched = tuple[int, int, int, float | None, float]
 
 
 def _cohorts(chosen: Sequence[Outcome]) -> list["Cohort"]:
@@ -55,21 +56,21 @@ def _patients(study: Study, cohort: "Cohort") -> Iterator[tuple[Any, ...]]:
         yield patient_id, cohort.outcome.key, *result, why, cohort.method, code
 
 
-def matched_rows(cohort: "Cohort") -> Iterator[tuple[int, int, int, float | None, float]]:
+def matched_rows(cohort: "Cohort") -> list[_Matched]:
     """Each case and then its controls: the set, its case, the patient, the distance, the weight."""
-    import numpy as np
+    from analysis.phenotypes.cohorts import Basis, having, matches_of, objection_to_matches
 
-    from analysis.phenotypes.cohorts import MATCH, Basis, has_current_matches, having
-
-    if cohort.matching and not has_current_matches(cohort):
-        raise Refusal("The settings for controls have changed. Match the controls again first.")
+    if objection := objection_to_matches(cohort):
+        raise Refusal(objection)
     controls = defaultdict(list)
-    for case, control, distance in np.frombuffer(cohort.matches, MATCH).tolist():
+    for case, control, distance in matches_of(cohort).tolist():
         controls[case].append((control, distance))
+    rows: list[_Matched] = []
     for number, case in enumerate(having(cohort, Basis.CASE), 1):
-        yield number, case, case, None, float(bool(controls[case]))
+        rows.append((number, case, case, None, float(bool(controls[case]))))
         for control, distance in controls[case]:
-            yield number, case, control, distance, 1 / len(controls[case])
+            rows.append((number, case, control, distance, 1 / len(controls[case])))
+    return rows
 
 
 def matches(study: Study, chosen: Sequence[Outcome]) -> Sheet:
@@ -81,12 +82,13 @@ def matches(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         Column("weight", "number", "A set's controls add up to 1; 0 for a case with none"),
         c.PATIENT_CODE,
     ]
+    matched = {each.outcome.key: matched_rows(each) for each in _cohorts(chosen) if each.matching}
 
     def rows() -> Iterator[tuple[Any, ...]]:
         names = {row[0]: row[1:] for row in study.patients.values_list("id", "external_id", "code")}
-        for cohort in (each for each in _cohorts(chosen) if each.matching):
-            for number, case, pk, *rest in matched_rows(cohort):
-                yield names[pk][0], cohort.outcome.key, number, int(pk == case), *rest, names[pk][1]
+        for key, found in matched.items():
+            for number, case, pk, *rest in found:
+                yield names[pk][0], key, number, int(pk == case), *rest, names[pk][1]
 
     return Sheet(columns, rows())
 

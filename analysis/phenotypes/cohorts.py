@@ -9,7 +9,7 @@ from django.db import models
 from numpy.typing import NDArray
 
 from analysis.models import Cohort
-from analysis.phenotypes.labels import patient_labels
+from analysis.phenotypes.labels import not_cleared, patient_labels
 from screening.phenotype import FOR_MATCHING, Phenotype
 from studies.jobs import start_job
 from studies.models import Job, Outcome, User
@@ -35,6 +35,10 @@ class Basis(models.IntegerChoices):
 
 def patients_of(cohort: Cohort) -> NDArray[Any]:
     return np.frombuffer(cohort.patients, PATIENT)
+
+
+def matches_of(cohort: Cohort) -> NDArray[Any]:
+    return np.frombuffer(cohort.matches, MATCH)
 
 
 def having(cohort: Cohort, *bases: Basis) -> list[int]:
@@ -81,9 +85,18 @@ def check_current(cohort: Cohort) -> None:
         raise Refusal("The settings, data or labels have changed. Find the cases again first.")
 
 
-def has_current_matches(cohort: Cohort) -> bool:
-    used: dict[str, Any] = cohort.matching.get("settings", {})
-    return used == Phenotype(**cohort.outcome.phenotype).for_matching
+def objection_to_matches(cohort: Cohort) -> str:
+    """Why its controls cannot be used as they are. Blank if they can, or if it has none."""
+    if not cohort.matching:
+        return ""
+    outcome = cohort.outcome
+    if cohort.matching["settings"] != Phenotype(**outcome.phenotype).for_matching:
+        why = f"The settings for the controls of '{outcome.name}' have changed."
+    elif np.isin(matches_of(cohort)["control"], not_cleared(outcome)).any():
+        why = f"A label or an abstractor now puts a control of '{outcome.name}' in doubt."
+    else:
+        return ""
+    return f"{why} Match the controls again first."
 
 
 def start_phenotyping(*, outcome: Outcome, method: str, by: User | None) -> Job:

@@ -19,6 +19,7 @@ from studies.refusal import Refusal
 def start_study_from(*, outcome: Outcome, slug: str, name: str, by: User | None) -> Job:
     """A case's onset is its index date, and that of its controls."""
     cohort = current_cohort(outcome)
+    matched = matched_rows(cohort)
     ids = dict(outcome.study.patients.values_list("id", "external_id"))
     cases = patients_of(cohort)[patients_of(cohort)["basis"] == Basis.CASE]
     onsets = {pk: as_day(onset) for pk, onset in cases[["id", "onset"]].tolist()}
@@ -33,6 +34,6 @@ def start_study_from(*, outcome: Outcome, slug: str, name: str, by: User | None)
     with (folder / "cohort.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["patient_id", "index_date", "is_case", "matched_set"])
-        for number, case, patient, *_ in matched_rows(cohort):
+        for number, case, patient, *_ in matched:
             writer.writerow([ids[patient], onsets[case], int(patient == case), number])
     return start_import(study=study, content="roster", path=folder, by=by)

@@ -11,7 +11,7 @@ from analysis.drawing import charts
 from analysis.drawing.figure import Figure, Series, axis, drawn, plot, sheet
 from analysis.models import Cohort
 from analysis.phenotypes.checks import TIMINGS
-from analysis.phenotypes.cohorts import fingerprint, has_current_matches, latest_cohort
+from analysis.phenotypes.cohorts import fingerprint, latest_cohort, objection_to_matches
 from analysis.phenotypes.labels import reviews_for
 from analysis.stats.agreement import cohen_kappa
 from analysis.stats.proportions import wilson
@@ -26,6 +26,7 @@ def findings(outcome: Outcome) -> dict[str, Any]:
     cohorts = outcome.cohorts.defer("patients", "matches").order_by("-id")
     each = filter(None, (cohorts.filter(method=method).first() for method in Cohort.Method.values))
     now, chosen = fingerprint(outcome), latest_cohort(outcome)
+    objection = objection_to_matches(chosen) if chosen else ""
     reviews = reviews_for(outcome, Sample.Purpose.LABELS)
     both = [[o.category for o in r.opinions.values()] for r in reviews if len(r.opinions) > 1]
     return {
@@ -39,7 +40,8 @@ def findings(outcome: Outcome) -> dict[str, Any]:
             }
             for c in sorted(each, key=lambda c: -c.pk)
         ],
-        "matching": chosen.matching if chosen and has_current_matches(chosen) else {},
+        "matching": chosen.matching if chosen and not objection else {},
+        "matching_withheld": objection,
         "categories": dict(Counter(r.settled.category for r in reviews if r.settled)),
         "read_twice": len(both),
         "kappa": cohen_kappa([pair[0] for pair in both], [pair[1] for pair in both]),

@@ -8,6 +8,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from abstraction.patient_labels import label_patient
+from abstraction.sampling import Stratum
 from abstraction.whole_charts import take_chart
 from abstraction.withdrawal import start_withdrawal
 from analysis.phenotypes.cohorts import start_phenotyping
@@ -224,6 +225,29 @@ def test_a_category_that_is_left_out_is_no_label_and_no_control():
     for method in ("criteria", "match"):
         run(trial, method)
     assert {row["patient_id"] for row in trial.export("matches")} == {"case", "well"}
+
+
+@pytest.mark.parametrize(("readers", "category"), [(2, "definite"), (1, "unknown")])
+def test_a_control_who_is_doubted_after_matching_is_used_nowhere(readers, category):
+    trial = study(mentions={"it": "asthma"}, criteria="case: it")
+    trial.notes(("case", 1, "Asthma."), ("vague", 1, "Wheezes."), ("well", 1, "Well."))
+    for method in ("criteria", "match"):
+        run(trial, method)
+    vague = Stratum("Candidates", [trial.study.patients.get(external_id="vague").pk])
+    trial.draw("labels", 1, among=vague, readers=readers)
+    lease = take_chart(outcome=trial.outcome, by=trial.member("ann").user)
+    label_patient(lease=lease, category=category, onset="")
+    for use in (
+        lambda: trial.export("matches"),
+        lambda: start_study_from(outcome=trial.outcome, slug="next", name="Next", by=None),
+    ):
+        with pytest.raises(Refusal, match="a control of 'Goals' in doubt"):
+            use()
+    report = write_report(outcome=trial.outcome, by=None)
+    assert "Match the controls again" in report
+    assert "matched control" not in report
+    run(trial, "match")
+    assert [row["patient_id"] for row in trial.export("matches")] == ["case", "well"]
 
 
 @pytest.mark.parametrize(("value", "other"), [("none", "daily"), ("1_2", "12")])
