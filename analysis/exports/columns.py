@@ -50,6 +50,7 @@ STATUS = Column(
 )
 VERSION = Column("protocol_version", "integer", "The version of the outcome's protocol")
 INHERITED = Column("inherited", "integer", "1 if the verdict was given on a copy of the passage")
+MATCHED_SET = Column("matched_set", "integer", "The same for a case and its controls")
 USER = Column("user", "text", "The person's account name", coded=True)
 
 

@@ -1,6 +1,7 @@
 """A table with study codes and study days, and no ids, calendar dates or free text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import Any
@@ -8,10 +9,20 @@ from typing import Any
 from django.db.models import Min, Q
 from django.utils.crypto import salted_hmac
 
-from analysis.exports.columns import NOTE_ID, PATIENT_CODE, PATIENT_ID, Column, Sheet
+from analysis.exports.columns import (
+    MATCHED_SET,
+    NOTE_ID,
+    OUTCOME,
+    PATIENT_CODE,
+    PATIENT_ID,
+    Column,
+    Sheet,
+)
+from analysis.exports.sorting import sorted_on_disk
 from studies.models import Study
 
 Row = Sequence[Any]
+_NOTE_CODE = Column("note_code", "text", "A code made for the note", coded=True)
 
 
 def deidentified(study: Study, sheet: Sheet) -> Sheet:
@@ -37,8 +48,7 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
         if n == who:
             return PATIENT_CODE, lambda row: patients[row[n]][0]
         if column.name == NOTE_ID.name:
-            code = Column("note_code", "text", "A code made for the note", coded=True)
-            return code, lambda row: note_code(row[n] or "")
+            return _NOTE_CODE, lambda row: note_code(row[n] or "")
         if column.kind == "date" and who is not None:
             meaning = f"{column.meaning}, in days from the index date or else the first note"
             days = Column(column.name.replace("date", "day"), "integer", meaning)
@@ -48,10 +58,22 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
 
     kept = [each for n, column in enumerate(sheet.columns) if (each := treated(n, column))]
 
-    def rows() -> Iterator[Row]:
-        made = ([value(row) for _, value in kept] for row in sheet.rows)
-        # In the order of their ids, the patients could be matched to a roster.
-        at = next((n for n, (column, _) in enumerate(kept) if column == PATIENT_CODE), None)
-        yield from made if at is None else sorted(made, key=lambda row: row[at])
+    columns = [column for column, _ in kept]
+    rows = _by_code(columns, ([value(row) for _, value in kept] for row in sheet.rows))
+    return Sheet(columns, _renumbered(columns, rows) if MATCHED_SET in columns else rows)
 
-    return Sheet([column for column, _ in kept], rows())
+
+def _by_code(columns: list[Column], rows: Iterable[list[Any]]) -> Iterable[list[Any]]:
+    """In the order of their ids or their import, the rows could be matched to a roster."""
+    code = next((each for each in (PATIENT_CODE, _NOTE_CODE) if each in columns), None)
+    return sorted_on_disk(rows, columns.index(code)) if code else rows
+
+
+def _renumbered(columns: list[Column], rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
+    """Each outcome's sets, in the order in which they come. Their own numbers follow the roster."""
+    outcome, at = columns.index(OUTCOME), columns.index(MATCHED_SET)
+    numbers: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for row in rows:
+        known = numbers[row[outcome]]
+        row[at] = known.setdefault(row[at], len(known) + 1)
+        yield row

@@ -76,7 +76,7 @@ def matched_rows(cohort: "Cohort") -> list[_Matched]:
 def matches(study: Study, chosen: Sequence[Outcome]) -> Sheet:
     columns = [
         *(c.PATIENT_ID, c.OUTCOME),
-        Column("matched_set", "integer", "The same for a case and its controls"),
+        c.MATCHED_SET,
         IS_CASE,
         Column("distance", "number", "From the case, on the standardised columns"),
         Column("weight", "number", "A set's controls add up to 1; 0 for a case with none"),

@@ -172,3 +172,21 @@ def test_deidentified_tables_link_by_code_and_count_study_days(read):
         "3",
         "3",
     )
+
+
+def test_deidentified_rows_and_sets_do_not_keep_the_order_of_the_roster(trial):
+    texts = ["hospice yes\n\nhospice again"] * 8 + ["knee"] * 4
+    trial.start(*((f"p{n:02}", 1, text) for n, text in enumerate(texts))).member("ann")
+    trial.find_a_cohort()
+    for table in ("scores", "mentions"):
+        rows = [(r["note_code"], int(r["start"])) for r in trial.export(table, deidentified=True)]
+        assert rows == sorted(rows)
+        assert len(rows) == len(trial.export(table))
+
+    def sets(**options):
+        found = {}
+        for row in trial.export("matches", **options):
+            found.setdefault(int(row["matched_set"]), []).append(row["patient_code"])
+        return found
+
+    assert sets(deidentified=True) == dict(enumerate(sorted(map(sorted, sets().values())), 1))
