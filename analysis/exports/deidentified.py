@@ -17,6 +17,7 @@ from analysis.exports.columns import (
     PATIENT_ID,
     Column,
     Sheet,
+    unused_name,
 )
 from analysis.exports.sorting import sorted_on_disk
 from studies.models import Study
@@ -44,6 +45,16 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
         origin = patients[patient_id][1]
         return (day - origin).days if day and origin else None
 
+    # A name that needs no change is never the one that gives way.
+    named = [column for column in sheet.columns if column.kind == "date" or _stays(column)]
+
+    def name_in_days(name: str) -> str:
+        new = "_".join("day" if word == "date" else word for word in name.split("_"))
+        if new != name:
+            new = unused_name(new, named, "_from_date")
+            named.append(Column(new, "integer", ""))
+        return new
+
     def treated(n: int, column: Column) -> tuple[Column, Callable[[Row], Any]] | None:
         if n == who:
             return PATIENT_CODE, lambda row: patients[row[n]][0]
@@ -51,16 +62,19 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
             return _NOTE_CODE, lambda row: note_code(row[n] or "")
         if column.kind == "date" and who is not None:
             meaning = f"{column.meaning}, in days from the index date or else the first note"
-            days = Column(column.name.replace("date", "day"), "integer", meaning)
+            days = Column(name_in_days(column.name), "integer", meaning)
             return days, lambda row: study_day(row[n], row[who])
-        stays = column.kind in ("integer", "number") or (column.coded and column != PATIENT_CODE)
-        return (column, lambda row: row[n]) if stays else None
+        return (column, lambda row: row[n]) if _stays(column) else None
 
     kept = [each for n, column in enumerate(sheet.columns) if (each := treated(n, column))]
 
     columns = [column for column, _ in kept]
     rows = _by_code(columns, ([value(row) for _, value in kept] for row in sheet.rows))
     return Sheet(columns, _renumbered(columns, rows) if MATCHED_SET in columns else rows)
+
+
+def _stays(column: Column) -> bool:
+    return column.kind in ("integer", "number") or (column.coded and column != PATIENT_CODE)
 
 
 def _by_code(columns: list[Column], rows: Iterable[list[Any]]) -> Iterable[list[Any]]:

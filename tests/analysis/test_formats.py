@@ -15,7 +15,7 @@ from analysis.exports.formats import xlsx
 from analysis.exports.tables import TABLES, Export, export_dictionary, export_table
 from studies.models import Outcome
 from studies.refusal import Refusal
-from tests.cast import day, from_csv
+from tests.cast import Trial, day, from_csv
 
 IDS = ["00123", "12345678901234567", "-12", "=1+1"]
 LONG = "😀 hospice\r\n" * 7000
@@ -190,3 +190,13 @@ def test_deidentified_rows_and_sets_do_not_keep_the_order_of_the_roster(trial):
         return found
 
     assert sets(deidentified=True) == dict(enumerate(sorted(map(sorted, sets().values())), 1))
+
+
+def test_a_deidentified_date_gets_a_name_of_its_own(db):
+    trial = Trial(fields=["Visit date: date", "Visit day: number", "Validated on: date"])
+    ann = trial.start(("p", 9, "hospice")).member("ann")
+    given = {"visit_date": day(2), "visit_day": 7, "validated_on": day(3)}
+    ann.answer(ann.take(), "yes", fields=given)
+    [row] = trial.export("outcomes", deidentified=True)
+    found = {name: float(cell) for name, cell in row.items() if name.startswith("v")}
+    assert found == {"visit_day_from_date": 2, "visit_day": 7, "validated_on": 3}
