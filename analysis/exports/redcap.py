@@ -1,11 +1,10 @@
 """The outcome table for REDCap: a record for each patient, and a form for each outcome."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from analysis.exports.columns import OUTCOME, Column, Sheet
-from studies.models import Outcome
 
 _HEADINGS = (
     *("Variable / Field Name", "Form Name", "Section Header", "Field Type", "Field Label"),
@@ -15,6 +14,7 @@ _HEADINGS = (
     *("Custom Alignment", "Question Number (surveys only)", "Matrix Group Name"),
     *("Matrix Ranking?", "Field Annotation"),
 )
+_PATIENT_FORM = "patient"
 _VALIDATION = {"date": "date_ymd", "integer": "integer", "number": "number"}
 
 
@@ -27,31 +27,37 @@ def _variable(name: str, taken: set[str]) -> str:
     return name
 
 
-def for_redcap(sheet: Sheet, outcomes: Sequence[Outcome]) -> tuple[Sheet, Sheet]:
-    """The records, and the data dictionary of a project that takes them."""
-    key_at = list(sheet.columns).index(OUTCOME)
-    once = [n for n, column in enumerate(sheet.columns) if column.of_patient]
-    each = [n for n in range(len(sheet.columns)) if n not in once and n != key_at]
-    taken: set[str] = set()
-    forms: set[str] = {"patient"}
-    fields = []
-    for n in once:
-        column = sheet.columns[n]
-        name = _variable(column.name if n else "record_id", taken)
-        fields.append(("patient", column._replace(name=name)))
-    for outcome in outcomes:
-        form = _variable(outcome.key, forms)
-        for column in (sheet.columns[n] for n in each):
-            fields.append((form, column._replace(name=_variable(f"{form}_{column.name}", taken))))
+def for_redcap(sheets: Mapping[str, Sheet]) -> tuple[Sheet, Sheet]:
+    """From each outcome's table by its key: the records, and the dictionary of their project."""
+    form_names = {_PATIENT_FORM}
+    forms = {_variable(key, form_names): sheet for key, sheet in sheets.items()}
+    # REDCap keeps each form's status under such a name.
+    taken = {f"{form}_complete" for form in form_names}
+    shared = [column for column in next(iter(forms.values())).columns if column.of_patient]
+    fields = [
+        (_PATIENT_FORM, column._replace(name=_variable(column.name if n else "record_id", taken)))
+        for n, column in enumerate(shared)
+    ]
+    own: dict[str, list[int]] = {form: [] for form in forms}
+    for form, sheet in forms.items():
+        for n, column in enumerate(sheet.columns):
+            if not column.of_patient and column != OUTCOME:
+                own[form].append(n)
+                name = _variable(f"{form}_{column.name}", taken)
+                fields.append((form, column._replace(name=name)))
 
     def records() -> Iterator[list[Any]]:
-        found: dict[str, dict[str, Sequence[Any]]] = {}
-        for row in sheet.rows:
-            found.setdefault(row[0], {})[row[key_at]] = row
-        for rows in found.values():
-            shared = next(iter(rows.values()))
-            results = (rows[o.key][n] if o.key in rows else None for o in outcomes for n in each)
-            yield [*(shared[n] for n in once), *results]
+        patients: dict[str, list[Any]] = {}
+        found: dict[tuple[str, str], list[Any]] = {}
+        for form, sheet in forms.items():
+            once = [n for n, column in enumerate(sheet.columns) if column.of_patient]
+            for row in sheet.rows:
+                patients.setdefault(row[0], [row[n] for n in once])
+                found[row[0], form] = [row[n] for n in own[form]]
+        for patient, record in patients.items():
+            for form, positions in own.items():
+                record += found.get((patient, form), [None] * len(positions))
+            yield record
 
     return (
         Sheet([column for _, column in fields], records()),

@@ -59,14 +59,7 @@ class Export:
         return f"{stem}.dictionary.csv" if dictionary else f"{stem}.{self.format}"
 
 
-def _sheets(study: Study, export: Export) -> tuple[Sheet, Sheet]:
-    """The table, whose rows are not read yet, and its data dictionary."""
-    if export.redcap and (export.table, export.format) != ("outcomes", "csv"):
-        raise Refusal("The REDCap file is the outcomes table, as CSV.")
-    outcomes = study.outcomes.filter(key=export.outcome) if export.outcome else study.outcomes.all()
-    chosen: Sequence[Outcome] = list(outcomes)
-    if export.outcome and not chosen:
-        raise Refusal(f"There is no outcome '{export.outcome}'.")
+def _sheet(study: Study, export: Export, chosen: Sequence[Outcome], locked_as: str) -> Sheet:
     sheet = TABLES[export.table].build(study, chosen)
     if export.unblinded:
         if PATIENT_ID not in sheet.columns:
@@ -76,12 +69,27 @@ def _sheets(study: Study, export: Export) -> tuple[Sheet, Sheet]:
         if export.table in ("audit", "passages"):
             raise Refusal(f"Without its text and dates, little would be left of '{export.table}'.")
         sheet = deidentified(study, sheet)
-    if locked_as := checked_fingerprint(study):
+    if locked_as:
         name = unused_name("fingerprint", sheet.columns)
         mark = Column(name, "text", "That of the locked study's results", True, of_patient=True)
         sheet = Sheet([*sheet.columns, mark], ((*row, locked_as) for row in sheet.rows))
+    return sheet
+
+
+def _sheets(study: Study, export: Export) -> tuple[Sheet, Sheet]:
+    """The table, whose rows are not read yet, and its data dictionary."""
+    if export.redcap and (export.table, export.format) != ("outcomes", "csv"):
+        raise Refusal("The REDCap file is the outcomes table, as CSV.")
+    outcomes = study.outcomes.filter(key=export.outcome) if export.outcome else study.outcomes.all()
+    chosen: Sequence[Outcome] = list(outcomes)
+    if export.outcome and not chosen:
+        raise Refusal(f"There is no outcome '{export.outcome}'.")
+    locked_as = checked_fingerprint(study)
     if export.redcap:
-        return for_redcap(sheet, chosen)
+        if not chosen:
+            raise Refusal("The REDCap file has a form for each outcome. Add an outcome first.")
+        return for_redcap({each.key: _sheet(study, export, [each], locked_as) for each in chosen})
+    sheet = _sheet(study, export, chosen, locked_as)
     if export.format == "dta":
         from analysis.exports.formats.dta import names_in
 

@@ -147,6 +147,17 @@ def test_the_redcap_file_has_a_record_for_each_patient_and_matches_its_dictionar
             }
 
 
+def test_a_redcap_form_has_its_own_fields_and_none_is_named_as_its_status(db):
+    trial = Trial(fields=["Minutes: number", "Complete: choice; of all, part"])
+    save_outcome(outcome=Outcome(study=trial.study, key="bp", name="BP"), by=None)
+    ann = trial.start(("p", 1, "hospice")).member("ann")
+    ann.answer(ann.take(), "yes", fields={"minutes": 5, "complete": "part"})
+    [record] = trial.export("outcomes", redcap=True)
+    assert (float(record["goc_minutes"]), record["goc_complete_2"]) == (5, "part")
+    assert record["bp_basis"] == "not_opened"
+    assert not {"bp_minutes", "bp_complete_2", "goc_complete"} & set(record)
+
+
 @pytest.mark.parametrize("table", TABLES)
 def test_a_deidentified_table_has_no_ids_dates_or_text(read, table):
     if table in ("audit", "passages"):
