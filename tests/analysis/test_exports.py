@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from analysis.arms import usual_control
 from analysis.exports.tables import TABLES
 from tests.cast import day, from_csv
 
@@ -79,3 +80,10 @@ def test_a_note_that_was_replaced_has_no_scores_or_mentions(trial):
     trial.load("notes", [header, first, second])
     assert spans(trial, "scores") == spans(trial, "passages")
     assert spans(trial, "mentions") == spans(trial, "passages")[1:]
+
+
+@pytest.mark.parametrize(("other", "control"), [("0.5 mg", "Placebo"), ("+1", "0")])
+def test_a_zero_marks_the_control_arm_only_as_its_whole_name(trial, other, control):
+    rows = [["p", day(0), other], ["q", day(0), control]]
+    trial.load("roster", [["patient_id", "index_date", "arm"], *rows])
+    assert usual_control(trial.study) == control
