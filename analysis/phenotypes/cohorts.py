@@ -5,14 +5,16 @@ import json
 from typing import Any
 
 import numpy as np
-from django.db import models
+from django.db import models, transaction
 from numpy.typing import NDArray
 
 from analysis.models import Cohort
 from analysis.phenotypes.labels import not_cleared, patient_labels
 from screening.phenotype import FOR_MATCHING, Phenotype
+from studies import audit
 from studies.jobs import start_job
-from studies.models import Job, Outcome, User
+from studies.locks import locked
+from studies.models import Job, Outcome, Study, User
 from studies.refusal import Refusal
 
 MATCH_CONTROLS = "match"
@@ -82,7 +84,10 @@ def current_cohort(outcome: Outcome) -> Cohort:
 
 def check_current(cohort: Cohort) -> None:
     if cohort.fingerprint != fingerprint(cohort.outcome):
-        raise Refusal("The settings, data or labels have changed. Find the cases again first.")
+        raise Refusal(
+            f"The settings, data or labels of '{cohort.outcome.name}' have changed. Find the cases "
+            "again first. If they were only a try, an admin can discard them on its Cohort page."
+        )
 
 
 def objection_to_matches(cohort: Cohort) -> str:
@@ -106,3 +111,17 @@ def start_phenotyping(*, outcome: Outcome, method: str, by: User | None) -> Job:
     return start_job(
         study=outcome.study, kind=Job.Kind.PHENOTYPE, by=by, outcome=outcome.key, method=method
     )
+
+
+@transaction.atomic
+def discard_cohorts(*, outcome: Outcome, by: User | None) -> None:
+    """Every method's result, and the controls. The settings, samples and labels stay."""
+    study = locked(Study.objects.filter(pk=outcome.study_id)).get()
+    study.check_unlocked()
+    if study.jobs.filter(kind=Job.Kind.PHENOTYPE, state__in=Job.ACTIVE).exists():
+        raise Refusal("A cohort's job is running. Wait for it, or cancel it, and try again.")
+    keys = sorted(outcome.cohorts.values_list("id", flat=True))
+    if not keys:
+        raise Refusal(f"'{outcome.name}' has no cohort to discard.")
+    outcome.cohorts.all().delete()
+    audit.log(study, "cohorts.discarded", by=by, outcome=outcome.key, cohorts=keys)

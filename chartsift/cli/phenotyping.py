@@ -1,7 +1,7 @@
 import click
 
 from analysis.models import Cohort
-from analysis.phenotypes.cohorts import MATCH_CONTROLS, start_phenotyping
+from analysis.phenotypes.cohorts import MATCH_CONTROLS, discard_cohorts, start_phenotyping
 from analysis.phenotypes.new_study import start_study_from
 from chartsift.cli.finding import find_outcome, find_outcomes, find_study, outcome_option
 from chartsift.cli.waiting import wait_for
@@ -9,12 +9,20 @@ from chartsift.cli.waiting import wait_for
 
 @click.command("phenotype")
 @click.argument("slug")
-@click.option("--method", type=click.Choice(Cohort.Method.values), required=True)
+@click.option("--method", type=click.Choice(Cohort.Method.values))
+@click.option("--discard", is_flag=True, help="Delete an outcome's candidates, cases and controls.")
 @outcome_option
-def phenotype_command(slug: str, method: str, key: str | None) -> None:
+def phenotype_command(slug: str, method: str | None, discard: bool, key: str | None) -> None:
     """Find the candidates and the cases. The method that ran last is exported and matched."""
-    for outcome in find_outcomes(find_study(slug), key):
-        wait_for(start_phenotyping(outcome=outcome, method=method, by=None))
+    if method and not discard:
+        for outcome in find_outcomes(find_study(slug), key):
+            wait_for(start_phenotyping(outcome=outcome, method=method, by=None))
+    elif discard and not method:
+        outcome = find_outcome(find_study(slug), key)
+        discard_cohorts(outcome=outcome, by=None)
+        click.echo(f"Discarded the cohorts of '{outcome.name}'.")
+    else:
+        raise click.UsageError("Give either --method or --discard.")
 
 
 @click.command("match")

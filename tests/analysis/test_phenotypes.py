@@ -5,18 +5,21 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from django.core.exceptions import ValidationError
 
 from abstraction.patient_labels import label_patient
 from abstraction.sampling import Stratum
 from abstraction.whole_charts import take_chart
 from abstraction.withdrawal import start_withdrawal
+from analysis.locking import lock_study, unlock_study
 from analysis.phenotypes.cohorts import start_phenotyping
 from analysis.phenotypes.labels import patient_labels
 from analysis.phenotypes.new_study import start_study_from
 from analysis.phenotypes.overview import findings
 from analysis.phenotypes.samples import draw_any_sample
 from analysis.report import write_report
+from chartsift.cli.phenotyping import phenotype_command
 from chartsift.study_file import apply_study_file
 from examples.cohorts.make_data import make
 from studies.models import Study
@@ -248,6 +251,42 @@ def test_a_control_who_is_doubted_after_matching_is_used_nowhere(readers, catego
     assert "matched control" not in report
     run(trial, "match")
     assert [row["patient_id"] for row in trial.export("matches")] == ["case", "well"]
+
+
+def test_an_admin_discards_a_stale_cohort_that_blocks_the_lock():
+    trial = study(mentions={"it": "asthma"}, criteria="case: it")
+    trial.notes(("p", 1, "Asthma."))
+    run(trial, "criteria")
+    trial.change(phenotype={})
+    with pytest.raises(Refusal, match=r"of 'Goals' have changed.*discard"):
+        lock_study(study=trial.study, by=None)
+    page, form = "/studies/trial/outcomes/goc/cohort/", {"discard": ""}
+    assert trial.member("cara", "coordinator").browser.post(page, form).status_code == 403
+    trial.member("ada", "admin").browser.post(page, form)
+    [entry] = [row for row in trial.export("audit") if row["action"] == "cohorts.discarded"]
+    assert entry["user"] == "ada"
+    lock_study(study=trial.study, by=None)
+    assert trial.export("phenotypes") == []
+
+
+def test_the_command_discards_a_cohort_unless_it_is_locked_or_being_worked_on():
+    trial = study(mentions={"it": "asthma"}, criteria="case: it")
+    trial.notes(("p", 1, "Asthma."))
+
+    def discard(*more):
+        done = CliRunner().invoke(phenotype_command, ["trial", "--discard", *more])
+        return done.output or str(done.exception)
+
+    assert "no cohort" in discard()
+    job = start_phenotyping(outcome=trial.outcome, method="criteria", by=None)
+    assert "is running" in discard()
+    trial.finish(job)
+    assert "either --method or --discard" in discard("--method", "tree")
+    lock_study(study=trial.study, by=None)
+    assert "locked" in discard()
+    unlock_study(study=trial.study, reason="Only a try", by=None)
+    assert "Discarded" in discard()
+    assert not trial.outcome.cohorts.exists()
 
 
 @pytest.mark.parametrize(("value", "other"), [("none", "daily"), ("1_2", "12")])
