@@ -1,3 +1,4 @@
+import tempfile
 from pathlib import Path
 
 import click
@@ -53,6 +54,9 @@ def train_command(
     wait_for(job)
     if save:
         outcome.refresh_from_db()
-        with save.open("wb") as out:
-            save_model(outcome=outcome, scorer=outcome.scorer, out=out, by=None)
+        # A file that is there already stays until the new one is whole.
+        with tempfile.TemporaryDirectory(dir=save.parent) as folder:
+            with (new := Path(folder, save.name)).open("wb") as out:
+                save_model(outcome=outcome, scorer=outcome.scorer, out=out, by=None)
+            new.replace(save)
         click.echo(f"Wrote {save}. {PRIVACY}")

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from abstraction import sampling
 from abstraction.sample_progress import progress_of
@@ -34,6 +35,7 @@ def sample_command(
     """Draw patients for whole-chart reading. With no --size, list the samples."""
     outcome = find_outcome(find_study(slug), key)
     if from_import:
+        _check_nothing_is_drawn(design["purpose"])
         source = outcome.study.imports.filter(job=from_import, published=True).first()
         if source is None:
             raise Refusal(f"The study has no import {from_import}.")
@@ -46,6 +48,19 @@ def sample_command(
         )
         for each in found.strata:
             click.echo(f"  {each.name}: {each.drawn:,} of {each.size:,}, weight {each.weight:.2f}")
+
+
+def _check_nothing_is_drawn(purpose: str) -> None:
+    source_of = click.get_current_context().get_parameter_source
+    given = [f"--purpose {purpose}"] if purpose != Sample.Purpose.VALIDATION else []
+    for name in ("size", "take", "readers", "seed"):
+        if source_of(name) != ParameterSource.DEFAULT:
+            given.append(f"--{name}")
+    if given:
+        raise Refusal(
+            "--from-import makes a validation sample of patients who are already drawn and read. "
+            f"Leave out {', '.join(given)}."
+        )
 
 
 @click.command("validate")

@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
 from analysis.arms import usual_control
 from analysis.exports.tables import TABLES
+from chartsift.cli import training
 from tests.cast import day, from_csv
 
 
@@ -87,3 +89,12 @@ def test_a_zero_marks_the_control_arm_only_as_its_whole_name(trial, other, contr
     rows = [["p", day(0), other], ["q", day(0), control]]
     trial.load("roster", [["patient_id", "index_date", "arm"], *rows])
     assert usual_control(trial.study) == control
+
+
+def test_a_scorer_that_cannot_be_saved_leaves_the_earlier_file(trial, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "start_training", lambda **options: None)
+    monkeypatch.setattr(training, "wait_for", lambda job: None)
+    (file := tmp_path / "scorer.npz").write_bytes(b"earlier")
+    done = CliRunner().invoke(training.train_command, ["trial", "--save", str(file)])
+    assert "has no rules scorer" in str(done.exception)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]

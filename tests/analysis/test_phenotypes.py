@@ -20,6 +20,7 @@ from analysis.phenotypes.overview import findings
 from analysis.phenotypes.samples import draw_any_sample
 from analysis.report import write_report
 from chartsift.cli.phenotyping import phenotype_command
+from chartsift.cli.validating import sample_command
 from chartsift.study_file import apply_study_file
 from examples.cohorts.make_data import make
 from studies.models import Study
@@ -412,3 +413,14 @@ def test_saving_the_settings_as_they_are_shown_changes_nothing(trial):
         assert browser.get(saved.url).status_code == 200
         outcomes[outcome.key] = outcome.phenotype
     assert dict(trial.study.outcomes.values_list("key", "phenotype")) == outcomes
+
+
+def test_a_sample_from_an_import_refuses_the_options_of_a_draw(trial):
+    trial.roster("p")
+    trial.notes(("p", 1, "Well."))
+    trial.load("labels", [["patient_id", "label"], ["p", 0]])
+    words = ["trial", "--from-import", str(trial.study.imports.latest("id").job_id)]
+    done = CliRunner().invoke(sample_command, [*words, "--purpose", "audit", "--readers", "2"])
+    assert "Leave out --purpose audit, --readers." in str(done.exception)
+    assert CliRunner().invoke(sample_command, [*words, "--purpose", "validation"]).exit_code == 0
+    assert trial.outcome.samples.get().purpose == "validation"
