@@ -48,6 +48,7 @@ END = Column("end", "integer", "Where the passage ends, excluded")
 STATUS = Column(
     "status", "text", "The patient's result", True, ("event", "no_event", "excluded", "incomplete")
 )
+FOLLOW_UP = Column("follow_up_days", "integer", "Days from the index date to the last day observed")
 VERSION = Column("protocol_version", "integer", "The version of the outcome's protocol")
 INHERITED = Column("inherited", "integer", "1 if the verdict was given on a copy of the passage")
 MATCHED_SET = Column("matched_set", "integer", "The same for a case and its controls")

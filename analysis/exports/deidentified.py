@@ -9,7 +9,9 @@ from typing import Any
 from django.db.models import Min, Q
 from django.utils.crypto import salted_hmac
 
+from abstraction.models import Protocol
 from analysis.exports.columns import (
+    FOLLOW_UP,
     MATCHED_SET,
     NOTE_ID,
     OUTCOME,
@@ -60,6 +62,12 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
             return PATIENT_CODE, lambda row: patients[row[n]][0]
         if column.name == NOTE_ID.name:
             return _NOTE_CODE, lambda row: note_code(row[n] or "")
+        if column == FOLLOW_UP and who is not None:
+            meaning = f"{column.meaning}; empty if that is the last day of notes"
+            key, tells = names.index(OUTCOME.name), _tells_index_date(study)
+            return column._replace(
+                meaning=meaning
+            ), lambda row: None if tells(row[key], patients[row[who]][1], row[n]) else row[n]
         if column.kind == "date" and who is not None:
             meaning = f"{column.meaning}, in days from the index date or else the first note"
             days = Column(name_in_days(column.name), "integer", meaning)
@@ -71,6 +79,21 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
     columns = [column for column, _ in kept]
     rows = _by_code(columns, ([value(row) for _, value in kept] for row in sheet.rows))
     return Sheet(columns, _renumbered(columns, rows) if MATCHED_SET in columns else rows)
+
+
+def _tells_index_date(study: Study) -> Callable[[str, date, int | None], bool]:
+    """Follow-up that runs to the last day of notes, which a paper states, dates its own start."""
+    through = Study.objects.get(pk=study.pk).complete_through
+    protocols = {outcome.key: Protocol.of(outcome) for outcome in study.outcomes.all()}
+
+    def tells(key: str, index_date: date, days: int | None) -> bool:
+        if days is None or through is None or (through - index_date).days > days:
+            return False
+        # A whole window is as long as any other, whichever day it ends on.
+        window = protocol.window(index_date, None) if (protocol := protocols[key]) else None
+        return window is None or window[1] > through
+
+    return tells
 
 
 def _stays(column: Column) -> bool:

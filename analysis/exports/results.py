@@ -25,7 +25,7 @@ def outcomes(study: Study, chosen: Sequence[Outcome]) -> Sheet:
         c.STATUS,
         EVENT_DATE,
         DAYS_TO_EVENT,
-        Column("follow_up_days", "integer", "Days from the index date to the last day observed"),
+        c.FOLLOW_UP,
         Column("basis", "text", "Why the patient has this status", True, tuple(Basis.values)),
         Column("note_id", "text", "The note that gives the result"),
         c.PATIENT_CODE,

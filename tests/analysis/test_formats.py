@@ -211,3 +211,19 @@ def test_a_deidentified_date_gets_a_name_of_its_own(db):
     [row] = trial.export("outcomes", deidentified=True)
     found = {name: float(cell) for name, cell in row.items() if name.startswith("v")}
     assert found == {"visit_day_from_date": 2, "visit_day": 7, "validated_on": 3}
+
+
+@pytest.mark.parametrize(("window", "whole"), [((0, 30), "30"), ((None, None), "")])
+def test_deidentified_follow_up_does_not_give_the_index_date(db, window, whole):
+    trial = Trial(study={"data_through": day(30)}, window_start=window[0], window_end=window[1])
+    dates = {"whole": (0, ""), "left": (20, day(25)), "open": (20, ""), "event": (21, "")}
+    rows = [[patient, day(start), end] for patient, (start, end) in dates.items()]
+    trial.load("roster", [["patient_id", "index_date", "end_date"], *rows])
+    trial.notes(("event", 22, "hospice yes"))
+    trial.open()
+    trial.member("ann").read_all()
+    ids = dict(trial.study.patients.values_list("code", "external_id"))
+    rows = trial.export("outcomes", deidentified=True)
+    found = {ids[row["patient_code"]]: row["follow_up_days"] for row in rows}
+    assert found == {"whole": whole, "left": "5", "open": "", "event": ""}
+    assert trial.row("open")["follow_up_days"] == "10"
