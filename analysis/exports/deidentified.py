@@ -65,9 +65,11 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
         if column == FOLLOW_UP and who is not None:
             meaning = f"{column.meaning}; empty if that is the last day of notes"
             key, tells = names.index(OUTCOME.name), _tells_index_date(study)
-            return column._replace(
-                meaning=meaning
-            ), lambda row: None if tells(row[key], patients[row[who]][1], row[n]) else row[n]
+
+            def follow_up(row: Row) -> int | None:
+                return None if tells(row[key], patients[row[who]][1], row[n]) else row[n]
+
+            return column._replace(meaning=meaning), follow_up
         if column.kind == "date" and who is not None:
             meaning = f"{column.meaning}, in days from the index date or else the first note"
             days = Column(name_in_days(column.name), "integer", meaning)
@@ -75,7 +77,6 @@ def deidentified(study: Study, sheet: Sheet) -> Sheet:
         return (column, lambda row: row[n]) if _stays(column) else None
 
     kept = [each for n, column in enumerate(sheet.columns) if (each := treated(n, column))]
-
     columns = [column for column, _ in kept]
     rows = _by_code(columns, ([value(row) for _, value in kept] for row in sheet.rows))
     return Sheet(columns, _renumbered(columns, rows) if MATCHED_SET in columns else rows)
