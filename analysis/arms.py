@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from studies.models import Study
 
 NO_ARM = "No arm given"
-_CONTROL = re.compile(r"control|usual|placebo|standard|sham|^0$", re.IGNORECASE)
+_CONTROL = re.compile(r"control|usual|placebo|standard|sham|(?<![\w.,])0(?![\w.,])", re.IGNORECASE)
 
 
 def usual_control(study: Study) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from uuid import UUID
 
 from django.conf import settings
@@ -81,13 +81,13 @@ def _as_text(value: Any) -> str:
     return base64.b64encode(value).decode()
 
 
-def write_backup(path: Path) -> int:
+def write_backup(out: Path | BinaryIO) -> int:
     """Returns the number of rows."""
     audit.log(None, "backup.made", by=None)
     executor, counts = MigrationExecutor(connection), {}
     nodes = executor.loader.graph.leaf_nodes()
     with (
-        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         _one_moment(),
     ):
         for table in _tables(executor, nodes):

@@ -1,4 +1,3 @@
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +6,8 @@ import click
 from abstraction.protocols import caveats
 from analysis.exports.formats import FORMATS
 from analysis.exports.tables import TABLES, Export, export_dictionary, export_table
-from chartsift.cli.finding import check_folder_of, find_outcomes, find_study, outcome_option
+from chartsift.cli.finding import find_outcomes, find_study, outcome_option
+from chartsift.cli.writing import written_whole
 from studies.refusal import Refusal
 from studies.wording import count
 
@@ -26,18 +26,12 @@ def export_command(slug: str, table: str, out: Path, key: str | None, **options:
     study, extension = find_study(slug), out.suffix.lower().lstrip(".")
     if extension not in FORMATS:
         raise Refusal(f"The file's name must end in one of: {', '.join(f'.{e}' for e in FORMATS)}")
-    check_folder_of(out)
     outcome = find_outcomes(study, key)[0].key if key else None
     export = Export(table=table, format=extension, outcome=outcome, **options)
     described = out.with_suffix(".dictionary.csv")
-    # The files appear whole, or not at all.
-    with tempfile.TemporaryDirectory(dir=out.parent) as folder:
-        with Path(folder, out.name).open("wb") as file:
-            rows = export_table(study=study, export=export, out=file, by=None)
-        with Path(folder, described.name).open("wb") as file:
-            export_dictionary(study=study, export=export, out=file)
-        for path in (out, described):
-            Path(folder, path.name).replace(path)
+    with written_whole(described) as dictionary, written_whole(out) as file:
+        rows = export_table(study=study, export=export, out=file, by=None)
+        export_dictionary(study=study, export=export, out=dictionary)
     click.echo(f"Wrote {count(rows, 'row')} to {out}, and its data dictionary to {described}.")
     if table in ("outcomes", "events"):
         for caveat in caveats(study):

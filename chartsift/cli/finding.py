@@ -1,6 +1,4 @@
-"""Turning the names on a command line into a study, its outcomes and a place to write."""
-
-from pathlib import Path
+"""Turning the names on a command line into a study and its outcomes."""
 
 import click
 from django.conf import settings
@@ -10,11 +8,6 @@ from studies.models import Outcome, Study
 from studies.refusal import Refusal
 
 outcome_option = click.option("--outcome", "key", metavar="KEY", help="One outcome of the study.")
-
-
-def check_folder_of(file: Path) -> None:
-    if not file.parent.is_dir():
-        raise Refusal(f"There is no folder {file.parent}.")
 
 
 def find_study(slug: str) -> Study:

@@ -1,11 +1,10 @@
-import os
-import tempfile
 from pathlib import Path
 
 import click
 
 from chartsift.backups import restore_backup, write_backup
-from chartsift.cli.finding import check_folder_of, check_holds_data
+from chartsift.cli.finding import check_holds_data
+from chartsift.cli.writing import written_whole
 
 
 @click.command("backup")
@@ -13,13 +12,8 @@ from chartsift.cli.finding import check_folder_of, check_holds_data
 def backup_command(file: Path) -> None:
     """Write every study, account and verdict to FILE. People can go on working."""
     check_holds_data()
-    check_folder_of(file)
-    # The file appears whole, or not at all.
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        rows = write_backup(partial := Path(folder, "backup"))
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(file)
+    with written_whole(file) as out:
+        rows = write_backup(out)
     click.echo(
         f"Wrote {rows:,} rows to {file}. It holds patient text and the secret key, unencrypted."
     )

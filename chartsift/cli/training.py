@@ -1,10 +1,10 @@
-import tempfile
 from pathlib import Path
 
 import click
 
-from chartsift.cli.finding import check_folder_of, find_outcome, find_study, outcome_option
+from chartsift.cli.finding import find_outcome, find_study, outcome_option
 from chartsift.cli.waiting import wait_for
+from chartsift.cli.writing import check_folder_of, written_whole
 from screening.model_files import PRIVACY, save_model
 from screening.training import start_training
 from studies.importing.uploads import path_for_workers
@@ -54,9 +54,6 @@ def train_command(
     wait_for(job)
     if save:
         outcome.refresh_from_db()
-        # A file that is there already stays until the new one is whole.
-        with tempfile.TemporaryDirectory(dir=save.parent) as folder:
-            with (new := Path(folder, save.name)).open("wb") as out:
-                save_model(outcome=outcome, scorer=outcome.scorer, out=out, by=None)
-            new.replace(save)
+        with written_whole(save) as out:
+            save_model(outcome=outcome, scorer=outcome.scorer, out=out, by=None)
         click.echo(f"Wrote {save}. {PRIVACY}")

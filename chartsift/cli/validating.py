@@ -8,7 +8,8 @@ from click.core import ParameterSource
 from abstraction import sampling
 from abstraction.sample_progress import progress_of
 from analysis.phenotypes.samples import draw_any_sample
-from chartsift.cli.finding import check_folder_of, find_outcome, find_study, outcome_option
+from chartsift.cli.finding import find_outcome, find_study, outcome_option
+from chartsift.cli.writing import written_whole
 from studies.models import Sample
 from studies.models.outcome import new_seed
 from studies.refusal import Refusal
@@ -86,7 +87,7 @@ def report_command(slug: str, key: str | None, out: Path, **options: Any) -> Non
     """Write the report as one HTML file."""
     from analysis.report import write_report
 
-    check_folder_of(out)
-    html = write_report(outcome=find_outcome(find_study(slug), key), by=None, **options)
-    out.write_text(html, encoding="utf-8")
+    outcome = find_outcome(find_study(slug), key)
+    with written_whole(out) as file:
+        file.write(write_report(outcome=outcome, by=None, **options).encode())
     click.echo(f"Wrote {out}.")

@@ -84,8 +84,10 @@ def test_a_note_that_was_replaced_has_no_scores_or_mentions(trial):
     assert spans(trial, "mentions") == spans(trial, "passages")[1:]
 
 
-@pytest.mark.parametrize(("other", "control"), [("0.5 mg", "Placebo"), ("+1", "0")])
-def test_a_zero_marks_the_control_arm_only_as_its_whole_name(trial, other, control):
+@pytest.mark.parametrize(
+    ("other", "control"), [("0.5 mg", "Placebo"), ("+1", "0"), ("+1", "Arm 0")]
+)
+def test_a_zero_marks_the_control_arm_only_as_a_number_of_its_own(trial, other, control):
     rows = [["p", day(0), other], ["q", day(0), control]]
     trial.load("roster", [["patient_id", "index_date", "arm"], *rows])
     assert usual_control(trial.study) == control
