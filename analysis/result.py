@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from abstraction.basis import Basis
 from abstraction.models import Protocol
-from abstraction.results import Row, outcome_table
+from abstraction.results import Row, outcome_table, result_of
 from abstraction.sampling import EVERYONE
 from analysis import arms
 from analysis.audit import Misses, latest_audit
@@ -19,9 +19,9 @@ from analysis.stats.proportions import Test, chi_square, risk_difference, wilson
 from analysis.validation import Validation, validate
 from studies.importing.dates import BadDate, DateColumn
 from studies.importing.fields import squeezed
+from studies.importing.records import MISSING
 from studies.refusal import Refusal
-
-_NO_DATE = ("", "na", "n/a", "null", "nat", "none", ".")
+from studies.wording import count
 
 
 class Group(NamedTuple):
@@ -60,7 +60,10 @@ class TimeToEvent(NamedTuple):
     curves: dict[str, list[survival.Step]]
     log_rank: Test | None = None
     deaths: int = 0
+    # Incomplete, or with no index date.
     left_out: int = 0
+    # Events that are not counted, as they came after the end of follow-up.
+    too_late: int = 0
     # Why there is none, if so.
     reason: str = ""
 
@@ -138,7 +141,16 @@ class Result:
             fault = str(error).partition(". ")[0]
             reason = f"in the roster's death_date, {fault}. Write it like 2021-06-30"
             return TimeToEvent({}, reason=reason)
-        ends = {pk: end for pk, row in self.rows.items() if (end := _end(row, deaths.get(pk)))}
+        if early := sum(days < 0 for days in deaths.values()):
+            reason = (
+                f"the roster's death_date is before the index date for {count(early, 'patient')}"
+            )
+            return TimeToEvent({}, reason=f"{reason}. Correct it, or leave it blank")
+        ends = {
+            pk: end
+            for pk, last in self._last_days().items()
+            if (end := _end(self.rows[pk], last, deaths.get(pk)))
+        }
         if not ends:
             return TimeToEvent({}, reason="no patient has both a result and an index date")
         members = {name: sorted(each & ends.keys()) for name, each in self._members.items()}
@@ -154,8 +166,23 @@ class Result:
             if name != arms.NO_ARM
         ]
         test = survival.log_rank(*zip(*tested, strict=True)) if tested else None
-        died = sum(kind == survival.DEATH for _, kind in ends.values())
-        return TimeToEvent(curves, test, died, len(self.rows) - len(ends))
+        kinds = Counter(kind for _, kind in ends.values())
+        events = sum(self.rows[pk].result.status == "event" for pk in ends)
+        left_out = self.overall.patients - len(ends)
+        return TimeToEvent(
+            curves, test, kinds[survival.DEATH], left_out, events - kinds[survival.EVENT]
+        )
+
+    def _last_days(self) -> dict[int, int]:
+        """The day to which each patient with an index date would be followed with no event."""
+
+        @cache
+        def last_day(dates: tuple[date | None, date | None]) -> int | None:
+            return result_of(self.study, self.protocol, Basis.NO_NOTES, dates, None).follow_up_days
+
+        roster = self.study.patients.values_list("id", "index_date", "end_date")
+        days = ((pk, last_day((index, end))) for pk, index, end in roster if pk in self.rows)
+        return {pk: last for pk, last in days if last is not None}
 
     def _days_to_death(self) -> dict[int, int]:
         roster = self.study.patients.filter(enrolled=True, index_date__isnull=False)
@@ -164,20 +191,22 @@ class Result:
             pk: (value, index_date)
             for pk, index_date, columns in roster.values_list("id", "index_date", "columns")
             for name, value in columns.items()
-            if index_date and is_death(name) and value.casefold() not in _NO_DATE
+            if index_date and is_death(name) and value.casefold() not in MISSING
         }
         column = DateColumn(lambda: (value for value, _ in written.values()))
         return {pk: (column.read(value) - index).days for pk, (value, index) in written.items()}
 
 
-def _end(row: Row, death: int | None) -> tuple[int, int] | None:
-    """The day on which follow-up ends, and why. A window that is still open is censored."""
+def _end(row: Row, last: int, death: int | None) -> tuple[int, int] | None:
+    """The day on which follow-up ends, and why. A window that is still open is censored.
+
+    So is an event after the `last` day, as only patients with one would be at risk by then.
+    """
     result = row.result
-    if result.days_to_event is not None:
+    if result.days_to_event is not None and result.days_to_event <= last:
         return result.days_to_event, survival.EVENT
-    is_read = result.status == "no_event" or result.basis == Basis.WINDOW_OPEN
-    if not is_read or result.follow_up_days is None:
+    if result.status not in ("event", "no_event") and result.basis != Basis.WINDOW_OPEN:
         return None
-    if death is not None and death <= result.follow_up_days:
-        return max(0, death), survival.DEATH
-    return result.follow_up_days, survival.CENSORED
+    if death is not None and death <= last:
+        return death, survival.DEATH
+    return last, survival.CENSORED

@@ -15,6 +15,10 @@ pytestmark = pytest.mark.django_db
 RESULT = "/studies/trial/outcomes/goc/result/"
 
 
+def report_of(trial):
+    return " ".join(write_report(outcome=trial.outcome, by=None).split())
+
+
 @pytest.fixture
 def reviewed(db):
     trial = synthetic_trial(160, threshold=0.75)
@@ -101,8 +105,35 @@ def test_a_death_competes_with_the_event():
     assert (found.deaths, found.curves["a"][-1].estimate.value) == (1, 0.5)
 
 
-def test_death_dates_that_are_ambiguous_give_a_reason():
-    assert "could be month first or day first" in with_deaths("1/3/2021", "").time_to_event.reason
+@pytest.mark.parametrize(
+    ("death", "reason"),
+    [("1/3/2021", "could be month first or day first"), ("1900-01-01", "before the index date")],
+)
+def test_a_bad_death_date_gives_a_reason(death, reason):
+    assert reason in with_deaths(death, "#N/A").time_to_event.reason
+
+
+@pytest.mark.parametrize(("through", "end"), [(day(10), ""), (day(99), day(10))])
+def test_an_event_after_the_end_of_follow_up_is_censored_on_that_day(through, end):
+    trial = Trial(study={"data_through": through}, window_start=None, window_end=None)
+    trial.load(
+        "roster", [["patient_id", "index_date", "end_date"], *([p, day(0), end] for p in "abcd")]
+    )
+    trial.notes(("a", 10, "hospice yes"), ("b", 20, "hospice yes"))
+    trial.open()
+    trial.member("ann").read_all()
+    (steps,) = Result(trial.protocol, unblinded=False).time_to_event.curves.values()
+    assert [(step.day, step.at_risk, step.estimate.value) for step in steps] == [(10, 4, 0.25)]
+    assert "does not count 1 event after" in report_of(trial)
+
+
+def test_an_excluded_patient_is_not_called_incomplete():
+    trial = Trial(measure=True).start(("p", 1, "hospice"), ("q", 1, "knee"))
+    ann = trial.member("ann")
+    ann.answer(ann.take(), "exclude", fields={"event_date": day(1)})
+    words = report_of(trial)
+    assert "Excluded patients have no part" in words
+    assert "as incomplete" not in words
 
 
 def test_the_power_command_needs_no_study_and_gives_the_papers_figure(installation):
