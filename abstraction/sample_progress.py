@@ -4,9 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from abstraction.patient_labels import reviews_of
-from abstraction.sampling import choices_for
+from abstraction.sampling import stratum_sizes, truth_of
 from studies.models import Sample
-from studies.truth import charts_of
 
 
 class StratumProgress(NamedTuple):
@@ -39,15 +38,16 @@ def progress_of(sample: Sample) -> SampleProgress:
         done = sum(min(sample.readers, len(each.opinions)) for each in reviews)
         disputed = sum(each.is_disputed for each in reviews)
     else:
-        charts = charts_of(sample, choices_for(sample))
+        charts = truth_of(sample)
         members = [(chart.member, chart.is_read) for chart in charts]
         notes = [note for chart in charts for note in chart.notes]
         parts, done = len(notes), sum(note.value is not None for note in notes)
         disputed = sum(note.is_disputed for note in notes)
     drawn = Counter(member.stratum for member, _ in members)
     read = Counter(member.stratum for member, is_read in members if is_read)
+    sizes = stratum_sizes(sample)
     strata = [
-        StratumProgress(each["name"], len(each["patients"]), drawn[n], read[n])
+        StratumProgress(each["name"], sizes[n], drawn[n], read[n])
         for n, each in enumerate(sample.strata)
     ]
     return SampleProgress(sample, strata, drawn.total(), read.total(), parts, done, disputed)

@@ -4,9 +4,11 @@ import hashlib
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import OuterRef
 
 from abstraction.basis import IN_REVIEW, Basis
 from abstraction.models import Protocol
@@ -18,17 +20,22 @@ from studies import audit
 from studies.locks import locked
 from studies.models import (
     Choices,
+    FeatureRow,
     Import,
     Job,
+    Note,
     Outcome,
     Patient,
     Reading,
+    RosterChange,
     Sample,
     SampledPatient,
     User,
 )
+from studies.query_plans import none_of
 from studies.refusal import Refusal
 from studies.strata import chosen_groups
+from studies.truth import ChartTruth, Restarts, charts_of
 from studies.wording import count
 
 Purpose = Sample.Purpose
@@ -46,6 +53,25 @@ def choices_for(sample: Sample) -> Choices:
     """An audit checks the review as it was opened. The others serve the next version."""
     frozen = Protocol.of(sample.outcome) if sample.purpose == Purpose.AUDIT else None
     return frozen or sample.outcome
+
+
+def restarts_for(sample: Sample) -> Restarts:
+    versions = sample.outcome.protocols.order_by("version")
+    pairs = pairwise(versions.values_list("opened_at", "codebook", "counts_from"))
+    return Restarts(sample, [later[0] for earlier, later in pairs if later[1:] != earlier[1:]])
+
+
+def truth_of(
+    sample: Sample, choices: Choices | None = None, members: Sequence[SampledPatient] | None = None
+) -> list[ChartTruth]:
+    """The sample's charts, with the readings and labels that count for it."""
+    return charts_of(sample, choices or choices_for(sample), members, restarts_for(sample))
+
+
+def stratum_sizes(sample: Sample) -> list[int]:
+    """Of those who could have been drawn, and are still in the cohort."""
+    cohort = set(sample.outcome.study.patients.filter(enrolled=True).values_list("id", flat=True))
+    return [len(cohort.intersection(each["patients"])) for each in sample.strata]
 
 
 def _drawn_for(outcome: Outcome, purpose: str) -> set[int]:
@@ -73,10 +99,20 @@ def _pool(outcome: Outcome, purpose: str) -> set[int]:
     return set(cohort.values_list("id", flat=True)) - taken
 
 
-def joined_since(sample: Sample) -> int:
-    """Patients whom a validation sample does not stand for, as they could not be drawn then."""
-    then = {patient for stratum in sample.strata for patient in stratum["patients"]}
-    return len(_pool(sample.outcome, sample.purpose) - then)
+def joined_since(sample: Sample) -> set[int]:
+    """Patients whom a sample does not stand for, as they were not in the cohort at its draw."""
+    study = sample.outcome.study
+    joined, imports = study.patients.filter(enrolled=True), study.imports.filter(published=True)
+    earlier = imports.filter(created_at__lte=sample.created_at)
+    if earlier.filter(kind=Import.Kind.ROSTER).exists():
+        later = imports.filter(created_at__gt=sample.created_at)
+        added = RosterChange.objects.filter(source__in=later, before__enrolled=False)
+        joined = joined.filter(id__in=added.values("patient"))
+    else:  # with no roster, a patient comes with their data
+        for model in (Note, FeatureRow):
+            own = model._default_manager.filter(patient=OuterRef("pk"), source__in=earlier)
+            joined = joined.filter(none_of(own))
+    return set(joined.values_list("id", flat=True))
 
 
 def _score_bands(outcome: Outcome, purpose: str) -> Mapping[int, str]:
@@ -176,6 +212,12 @@ def adopt_labels(
     _hold(outcome)
     if source.samples.exists():
         raise Refusal("These labels are a validation sample already.")
+    if source.counts.get("repeated") and outcome.labels.filter(source__lt=source.pk).exists():
+        raise Refusal(
+            "This file repeats labels that were known already, so the sample could lack some of "
+            "its patients. Withdraw it, and then any earlier file that labels the same patients. "
+            "Then import it again, with each row once."
+        )
     labelled = Patient.objects.filter(
         id__in=source.labels.filter(outcome=outcome).values("patient"), enrolled=True
     )

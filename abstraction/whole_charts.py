@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from abstraction.models import ChartLease
 from abstraction.patient_labels import reviews_of
-from abstraction.sampling import choices_for
+from abstraction.sampling import restarts_for, truth_of
 from screening.text.passages import cut
 from studies.batches import batched
 from studies.locks import locked
 from studies.models import NoteText, Outcome, Reading, Sample, SampledPatient, User
 from studies.refusal import Refusal
-from studies.truth import ChartTruth, NoteTruth, charts_of
+from studies.truth import ChartTruth, NoteTruth, readings_for
 
 _CHARTS_AT_A_TIME = 50
 
@@ -26,8 +26,7 @@ def awaits(note: NoteTruth, user: User, *, decides: bool) -> bool:
 
 
 def chart_of(lease: ChartLease) -> ChartTruth:
-    sample = lease.member.sample
-    return charts_of(sample, choices_for(sample), [lease.member])[0]
+    return truth_of(lease.member.sample, members=[lease.member])[0]
 
 
 @transaction.atomic
@@ -60,12 +59,14 @@ def _awaiting(
 ) -> list[SampledPatient]:
     if sample.labels_patients:
         return [r.member for r in reviews_of(sample, members) if r.awaits(user, decides=decides)]
-    charts = charts_of(sample, choices_for(sample), members)
+    charts = truth_of(sample, members=members)
     return [c.member for c in charts if any(awaits(n, user, decides=decides) for n in c.notes)]
 
 
 def may_sign(lease: ChartLease, note: NoteTruth) -> bool:
     """While they hold the chart, readers can correct their own sign-offs."""
+    if note.final_at:
+        return False
     if lease.decides:
         return len(set(map(bool, note.readings.values()))) > 1
     return awaits(note, lease.user, decides=False) or lease.user_id in note.readings
@@ -87,7 +88,7 @@ def sign_off(
     spans = cut(NoteText.objects.get(pk=note_id).text)
     marks = [list(span) for n, span in enumerate(spans) if n in marked]
     whose = {"outcome_id": lease.outcome_id, "user_id": lease.user_id, "decides": lease.decides}
-    earlier = Reading.objects.filter(note=note_id, **whose).order_by("id").last()
+    earlier = readings_for(restarts_for(lease.member.sample)).filter(note=note_id, **whose).last()
     if earlier and earlier.marks != marks and not corrects:
         raise Refusal("Not saved: you signed that note off in another tab. Open it to correct it.")
     if earlier is None or earlier.marks != marks:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from abstraction.basis import IN_REVIEW
 from abstraction.models import Protocol
 from abstraction.results import Row
-from abstraction.sampling import EVERYONE
+from abstraction.sampling import EVERYONE, joined_since, truth_of
 from analysis.stats.audit import Stratum, missed_events, real_sensitivity, suggested_size
 from analysis.stats.estimate import Estimate, cannot
 from studies.models import Outcome, Sample
-from studies.truth import charts_of, read_in_turn
-
-_STALE = "the protocol has changed since this audit was drawn. Draw a new one"
+from studies.truth import read_in_turn
+from studies.wording import count
 
 
 class Misses(NamedTuple):
@@ -53,20 +52,31 @@ def _still_followed(protocol: Protocol) -> set[int]:
 
 
 class Audit:
-    """Of the review as it stands: a patient whose event has been confirmed since is no miss."""
+    """Of the review as it stands: a patient whose event has been confirmed since is no miss.
+
+    Patients who joined after the draw are left out, since their misses are unknown.
+    """
 
     def __init__(self, sample: Sample, protocol: Protocol, rows: list[Row]) -> None:
         self.sample = sample
-        self._confirmed, no_event = _having(rows, "event"), _having(rows, "no_event")
-        self._confirmed -= _still_followed(protocol)
-        # A change that was made to catch the audited misses does less for all the others.
-        self.is_stale = protocol.opened_at > sample.created_at
+        self.joined = joined_since(sample)
+        self._confirmed = _having(rows, "event") - self.joined - _still_followed(protocol)
+        no_event = _having(rows, "no_event") - self.joined
         self._pools = [no_event.intersection(each["patients"]) for each in sample.strata]
-        charts = [c for c in charts_of(sample, protocol) if c.member.patient_id in no_event]
+        charts = [c for c in truth_of(sample, protocol) if c.member.patient_id in no_event]
         self._read = {c.member.patient_id: c.has_event for c in read_in_turn(charts)}
         self.drawn = len(charts)
-        # They came to have no event after the draw, so no audited patient stands for them.
-        self.uncovered = len(no_event) - sum(map(len, self._pools))
+        # Why it no longer gives an estimate, if so.
+        self.why_stale = ""
+        if protocol.opened_at > sample.created_at:
+            # A change that was made to catch the audited misses does less for all the others.
+            self.why_stale = "the protocol has changed since this audit was drawn. Draw a new one"
+        elif uncovered := len(no_event) - sum(map(len, self._pools)):
+            # As when windows close. The events of such patients would count, but not the misses.
+            self.why_stale = (
+                f"{count(uncovered, 'patient')} came to have no event after this audit was drawn. "
+                "Draw a new one"
+            )
         self.overall = self._among(EVERYONE, self._confirmed | no_event)
 
     def by_group(self, groups: Mapping[str, Collection[int]]) -> list[Misses]:
@@ -89,15 +99,18 @@ class Audit:
             sum(each.size for each in strata),
             sum(each.audited for each in strata),
             sum(each.missed for each in strata),
-            *([cannot(_STALE)] * 3 if self.is_stale else estimates),
+            *([cannot(self.why_stale)] * 3 if self.why_stale else estimates),
         )
 
 
 def latest_audit(protocol: Protocol, rows: list[Row]) -> Audit | None:
-    """The latest that is read in full, or else the first."""
-    audit = None
+    """The latest that is read in full, or else the first. A stale one only if all are."""
+    current = None
     for sample in audit_samples(protocol.outcome):
         audit = Audit(sample, protocol, rows)
-        if audit.overall.audited == audit.drawn or audit.is_stale:
-            break
-    return audit
+        if audit.why_stale:
+            return current or audit
+        if audit.overall.audited == audit.drawn:
+            return audit
+        current = audit
+    return current

@@ -9,6 +9,7 @@ from django.contrib.staticfiles import finders
 from django.db.models import Count, Sum
 from django.template.loader import render_to_string
 
+from abstraction.basis import Basis
 from abstraction.blinding import codebook_html, masked
 from abstraction.models import Activity, Item, Protocol, Verdict
 from abstraction.protocols import changed_choices
@@ -23,6 +24,7 @@ from screening.models import Shortcuts, TrainedModel
 from screening.texts import with_text
 from studies import audit
 from studies.models import AuditEntry, Note, Outcome, User
+from studies.models.outcome import PERIODS
 from studies.refusal import Refusal
 from studies.unblinding import unblind
 
@@ -75,14 +77,21 @@ def _review(result: Result) -> dict[str, Any]:
     verdicts, progress = Verdict.objects.filter(outcome=outcome), Progress(protocol)
     model = TrainedModel.objects.defer("content").filter(pk=protocol.run.recipe.get("model"))
     unblindings = AuditEntry.objects.filter(study=study, action="unblinded").order_by("id")
+    # Until a new version takes up their dates, these charts have passages but no flags.
+    moved = protocol.charts.filter(obstacle=Basis.DATES_CHANGED).aggregate(
+        patients=Count("id"), passages=Sum("passages", default=0)
+    )
     return findings(result) | {
+        "moved": moved,
+        # Notes count from the first of these to the last.
+        "days": sorted(day for name in PERIODS if (day := getattr(protocol, name)) is not None),
         "protocol": protocol,
         "progress": progress,
         "codebook": codebook_html(study, protocol),
         "versions": list(_versions(outcome)),
         "model": model.first(),
         "shortcuts": Shortcuts.summary_of(protocol.run),
-        "flow": _flow(result, progress),
+        "flow": _flow(result, progress, moved["passages"]),
         "curves": charts.accuracy_curves(result.validation.curves) if result.validation else [],
         "verdicts": dict(verdicts.values_list("kind").annotate(Count("id"))),
         "readers": verdicts.filter(kind=Verdict.Kind.READ).values("user").distinct().count(),
@@ -101,10 +110,12 @@ def _versions(outcome: Outcome) -> Iterator[tuple[Protocol, list[str]]]:
         earlier = protocol
 
 
-def _flow(result: Result, progress: Progress) -> Figure:
+def _flow(result: Result, progress: Progress, moved: int) -> Figure:
     n, everyone = progress.totals, result.overall
     notes = result.study.notes_in_use
     left_out = {"not in window, or not eligible": notes - n["notes"]}
+    unflagged = {"not flagged": n["passages"] - n["flagged"] - moved}
+    unflagged |= {"of patients whose dates changed": moved} if moved else {}
     unread = {
         "copies of another passage": n["copies"],
         "closed by a confirmed event": n["closed"],
@@ -115,11 +126,7 @@ def _flow(result: Result, progress: Progress) -> Figure:
     stages: list[tuple[str, int, dict[str, int]]] = [
         ("patients", len(result.rows), {}),
         ("notes", notes, left_out),
-        (
-            f"passages, in {n['notes']:,} notes",
-            n["passages"],
-            {"not flagged": n["passages"] - n["flagged"]},
-        ),
+        (f"passages, in {n['notes']:,} notes", n["passages"], unflagged),
         ("passages flagged", n["flagged"], unread),
         ("passages read", n["read"], {}),
         ("patients in the table", len(result.rows), ends | {"incomplete": everyone.incomplete}),

@@ -115,6 +115,11 @@ class Result:
         control, *others = self.groups or [self.overall]
         return [self._compare(arm, control) for arm in others if arm.name != arms.NO_ARM]
 
+    @property
+    def is_corrected(self) -> bool:
+        tried = (each for arm in self.comparisons for each in arm.corrections.values())
+        return any(each.difference.value is not None for each in tried)
+
     def _compare(self, arm: Group, control: Group) -> Comparison:
         counts = arm.events, arm.complete, control.events, control.complete
         sensitivities = {}

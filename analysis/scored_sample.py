@@ -1,5 +1,6 @@
 """A run's scores beside the truth about a sample, as arrays for the statistics."""
 
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from abstraction.sampling import joined_since
+from abstraction.sampling import joined_since, stratum_sizes, truth_of
 from analysis.stats.accuracy import NEVER, Units
 from analysis.stats.design import Bools, Design, Floats, Ints
 from analysis.stats.workload import Passages
@@ -15,7 +16,7 @@ from screening.models import Run, TrainedModel
 from screening.packing import as_array
 from studies.models import AuditEntry, Choices, Note, Sample
 from studies.refusal import Refusal
-from studies.truth import ChartTruth, NoteTruth, charts_of, read_in_turn
+from studies.truth import ChartTruth, NoteTruth, read_in_turn
 from studies.wording import count
 
 LEVELS = ("passage", "note", "patient")
@@ -24,6 +25,7 @@ LEVELS = ("passage", "note", "patient")
 @dataclass(frozen=True)
 class ReadSample:
     sample: Sample
+    choices: Choices
     drawn: int
     # Those that are read, and that the estimates rest on.
     charts: list[ChartTruth]
@@ -48,22 +50,27 @@ class ReadSample:
 
     @cached_property
     def joined_since(self) -> int:
-        return joined_since(self.sample)
+        return len(joined_since(self.sample))
 
     @cached_property
     def has_imported_labels(self) -> bool:
         return any(not note.readings for _, note in self.notes)
 
     @cached_property
-    def predates_the_codebook(self) -> bool:
+    def had_another_codebook(self) -> bool:
+        """For any of its readings, or at its draw if it has none. Its readers see the draft's."""
         outcome = self.sample.outcome
-        readings = outcome.readings.filter(note__patient__sampled__sample=self.sample)
-        first = readings.order_by("id").values_list("at", flat=True).first()
-        changes = AuditEntry.objects.filter(
-            study=outcome.study_id, action="outcome.changed", details__outcome=outcome.key
+        entries = AuditEntry.objects.filter(
+            study=outcome.study_id,
+            action__in=("outcome.created", "outcome.changed"),
+            details__outcome=outcome.key,
+            details__has_key="codebook",
         )
-        since = first or self.sample.created_at
-        return changes.filter(at__gt=since, details__has_key="codebook").exists()
+        drafts = list(entries.order_by("id"))
+        saved = [each.at for each in drafts]
+        times = [at for _, note in self.notes for at in note.read_at] or [self.sample.created_at]
+        used = {bisect_right(saved, at) for at in times} - {0}
+        return any(drafts[n - 1].details["codebook"] != self.choices.codebook for n in used)
 
     @cached_property
     def levels(self) -> tuple[str, ...]:
@@ -74,17 +81,24 @@ class ReadSample:
 
 
 def read_sample(sample: Sample, choices: Choices) -> ReadSample:
-    everyone = charts_of(sample, choices)
+    everyone = truth_of(sample, choices)
     charts = read_in_turn(everyone)
     strata = [chart.member.stratum for chart in charts]
-    read = Counter(strata)
-    if len(read) < len(sample.strata):
+    read, sizes = Counter(strata), stratum_sizes(sample)
+    needed = {n for n, size in enumerate(sizes) if size}
+    if not needed or needed - {chart.member.stratum for chart in everyone}:
+        raise Refusal(
+            f"All who were drawn for a stratum of {sample.name.lower()} have left the study. "
+            "Draw a new one."
+        )
+    if needed - read.keys():
         raise Refusal(
             f"Too little of {sample.name.lower()} is read yet: "
             f"{sum(chart.is_read for chart in everyone):,} of {count(len(everyone), 'chart')}."
         )
-    weights = [len(sample.strata[n]["patients"]) / read[n] for n in strata]
-    return ReadSample(sample, len(everyone), charts, Design(np.array(strata), np.array(weights)))
+    weights = [sizes[n] / read[n] for n in strata]
+    design = Design(np.array(strata), np.array(weights))
+    return ReadSample(sample, choices, len(everyone), charts, design)
 
 
 @dataclass(frozen=True)

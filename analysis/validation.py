@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from django.db.models import QuerySet
 
+from abstraction.sampling import truth_of
 from analysis.scored_sample import ScoredSample, read_sample, scored_sample
 from analysis.stats import accuracy
 from analysis.stats.accuracy import NO_EVENT, Accuracy, Curve, Units
@@ -16,7 +17,7 @@ from screening.models import Run
 from studies.models import Choices, Outcome, Sample
 from studies.refusal import Refusal, about
 from studies.strata import roster_groups
-from studies.truth import charts_of, read_in_turn
+from studies.truth import read_in_turn
 
 AIMS = (0.7, 0.8, 0.9)
 MOST_RUNS = 4
@@ -170,7 +171,7 @@ def validation_samples(outcome: Outcome) -> QuerySet[Sample]:
 
 def _usual(samples: list[Sample], choices: Choices) -> Sample:
     """The latest that has at least half as many charts read as the largest."""
-    sizes = [len(read_in_turn(charts_of(sample, choices))) for sample in samples]
+    sizes = [len(read_in_turn(truth_of(sample, choices))) for sample in samples]
     return next(each for each, size in zip(samples, sizes, strict=True) if 2 * size >= max(sizes))
 
 

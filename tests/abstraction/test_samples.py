@@ -6,7 +6,7 @@ import pytest
 from abstraction.sample_progress import progress_of
 from abstraction.sampling import adopt_labels, delete_sample, settle_for_one_reader
 from abstraction.whole_charts import chart_of, sign_off, take_chart
-from abstraction.withdrawal import objection
+from abstraction.withdrawal import objection, start_withdrawal
 from screening.examples import examples_of
 from studies.refusal import Refusal
 from tests.cast import Trial, day
@@ -176,3 +176,26 @@ def test_a_patients_label_settles_only_what_counted_when_it_was_imported():
     for last_day, read in ((50, 0), (10, 1)):
         trial.change(window_end=last_day)
         assert progress_of(trial.outcome.samples.get()).read == read
+
+
+@pytest.mark.parametrize(("label", "index", "read"), [(0, 1, 1), (0, 20, 0), (1, 1, 0)])
+def test_a_patients_label_rests_on_their_dates_at_its_import(label, index, read):
+    trial = cohort(patients=1)
+    sample = trial.draw("validation", 1)
+    trial.load("labels", [["patient_id", "label"], ["pat000", label]])
+    trial.load("roster", [["patient_id", "index_date"], ["pat000", day(index)]])
+    assert progress_of(sample).read == read
+
+
+def test_labels_that_repeat_an_earlier_file_are_no_sample_until_it_is_withdrawn():
+    trial = cohort(patients=2)
+    rows = [["patient_id", "label"], ["pat000", 1], ["pat001", 0]]
+    sources = trial.study.imports.filter(kind="labels").order_by("-id")
+    trial.load("labels", rows[:2])
+    trial.load("labels", rows)
+    with pytest.raises(Refusal, match="Withdraw it"):
+        adopt_labels(outcome=trial.outcome, source=sources.first(), by=None)
+    for source in sources.all():
+        trial.finish(start_withdrawal(source=source, by=None))
+    trial.load("labels", rows)
+    assert len(drawn(adopt_labels(outcome=trial.outcome, source=sources.get(), by=None))) == 2

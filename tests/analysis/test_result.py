@@ -159,3 +159,102 @@ def test_an_audit_says_nothing_once_the_protocol_was_changed_to_catch_its_misses
     reviewed.open()
     (overall,) = Result(reviewed.protocol, unblinded=False).misses
     assert "has changed since" in overall.sensitivity.reason
+
+
+def wave(tag):
+    """Review finds one of the two events."""
+    texts = ["hospice yes", "comfort yes", "knee", "hip"]
+    return [(f"{tag}{n}", 1, text) for n, text in enumerate(texts)]
+
+
+def audited(trial, size=9, **reading):
+    ann = trial.member("ann")
+    ann.read_all()
+    trial.draw("audit", size)
+    return ann.read_charts(**reading)
+
+
+def audit_of(trial):
+    return Result(trial.protocol, unblinded=False).audit
+
+
+@pytest.mark.parametrize("change", [{"seed": 2}, {"codebook": "Comfort care counts."}])
+def test_an_audit_is_read_anew_after_a_reread_or_a_new_codebook(change):
+    trial = Trial().start(*wave("a"))
+    trial.load("labels", [["patient_id", "label"], ["a3", 0]])
+    assert audited(trial, is_event=lambda text: False) == 2
+    trial.change(**change)
+    trial.open(reread="codebook" not in change)
+    assert trial.member("ann").read_charts() == 0
+    assert audited(trial) == 3
+    assert audit_of(trial).overall.sensitivity.value == 0.5
+    trial.change(terms=["hospice", "palliative"])
+    trial.open()
+    assert audited(trial) == 0
+
+
+def test_reading_anew_for_an_audit_leaves_an_earlier_sample_as_it_was():
+    trial = Trial().start(*wave("a"))
+    trial.draw("validation", 4)
+    trial.member("bob").read_charts(lambda text: "hospice" in text)
+    trial.change(codebook="Comfort care counts.")
+    trial.open()
+    assert audited(trial) == 3
+    read = Result(trial.protocol, unblinded=False).validation.read
+    assert (len(read.charts), read.events) == (4, 1)
+
+
+@pytest.mark.parametrize("has_roster", [True, False])
+def test_patients_who_join_after_an_audit_are_left_out_with_their_events(has_roster):
+    trial = Trial(window_start=None, window_end=None)
+    for tag in "ab":
+        if has_roster:
+            trial.roster(*(note[0] for note in wave(tag)))
+        trial.notes(*wave(tag))
+        if tag == "a":
+            trial.open()
+            audited(trial)
+    trial.member("ann").read_all()
+    overall = audit_of(trial).overall
+    assert (overall.confirmed, overall.sensitivity.value) == (1, 0.5)
+    assert "leaves out 4 patients who joined" in report_of(trial)
+
+
+def test_an_audit_gives_no_estimate_once_more_windows_have_closed():
+    trial = Trial(study={"data_through": None}).start(*wave("a"), ("a3", 30, "knee"))
+    trial.load("roster", [["patient_id", "index_date"], ["b0", day(1)], ["b1", day(1)]])
+    trial.notes(*wave("b")[:2])
+    audited(trial)
+    assert audit_of(trial).overall.sensitivity.value == 0.5
+    trial.notes(("b1", 40, "knee"))
+    found = Result(trial.protocol, unblinded=True)
+    assert "1 patient came to have no event" in found.audit.overall.sensitivity.reason
+    assert not found.is_corrected
+
+
+def test_charts_with_no_notes_do_not_finish_an_audit():
+    trial = Trial().start(*wave("a"))
+    trial.roster(*(f"n{n}" for n in range(37)))
+    audited(trial, 40, most=0)
+    assert audit_of(trial).overall.sensitivity.value is None
+    trial.member("ann").read_charts(most=1)
+    assert "That audit is unfinished: 40 patients were drawn" in report_of(trial)
+
+
+def test_a_stale_audit_does_not_hide_one_that_is_being_read():
+    trial = Trial().start(*wave("a"))
+    audited(trial, 1)
+    trial.change(seed=2)
+    trial.open()
+    audited(trial, most=1)
+    assert audit_of(trial).sample == trial.outcome.samples.last()
+
+
+def test_the_methods_say_which_notes_and_flags_they_count():
+    trial = Trial(measure=True, exclusion_start=-300, exclusion_end=20)
+    trial.start(("p", 5, "hospice"), ("q", -100, "hospice"))
+    trial.load("roster", [["patient_id", "index_date"], ["p", day(1)]])
+    words = report_of(trial)
+    assert "The 2 notes from day -300 to day 30" in words
+    assert "leave out 1 patient whose dates changed" in words
+    assert "of patients whose dates changed" in words

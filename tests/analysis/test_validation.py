@@ -2,15 +2,17 @@ import json
 
 import pytest
 
-from abstraction.sampling import adopt_labels
+from abstraction.sampling import adopt_labels, delete_sample
 from analysis.cohort_load import cohort_load
 from analysis.planner import Planner, usual_settings
 from analysis.summaries import validation_summary
 from analysis.validation import validate
+from chartsift.erasing import start_erasing
 from screening.runs import finished_run
 from studies.jobs import finish
 from studies.refusal import Refusal
 from tests.analysis.synthetic import import_truth, synthetic_trial
+from tests.cast import day
 from tests.screening.test_training import labelled, labelled_notes, train
 
 pytestmark = pytest.mark.django_db
@@ -136,3 +138,39 @@ def test_the_planners_reads_are_within_five_percent_of_what_the_queue_serves(sto
     trial.finish(trial.study.jobs.last())
     assert (trial.protocol.threshold, trial.protocol.charts.count()) == (0.6, 600)
     assert planned.reads.value == pytest.approx(len(admin.read_all()), rel=0.05)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_strata_and_weights_leave_out_erased_patients(trial):
+    rows = [[f"p{n}", day(0), "ab"[n % 2] if n else "rare"] for n in range(11)]
+    trial.load("roster", [["patient_id", "index_date", "site"], *rows])
+    trial.notes(*((row[0], 1, "hospice yes") for row in rows))
+    trial.screen()
+    sample = trial.draw("validation", 4, stratified_by=["site"], fixed={"site=a": 1})
+    trial.member("ann").read_charts()
+    trial.finish(start_erasing(study=trial.study, patient_id="p0", by=None))
+    assert validation_of(trial).design.weights.sum() == 10
+    alone = sample.members.get(stratum=1).patient.external_id
+    trial.finish(start_erasing(study=trial.study, patient_id=alone, by=None))
+    with pytest.raises(Refusal, match="have left the study"):
+        validation_of(trial)
+
+
+def test_only_patients_who_were_not_in_the_cohort_joined_after_a_sample(small):
+    unread = small.draw("training", 2)
+    small.draw("validation", 5)
+    delete_sample(sample=unread, by=None)
+    small.member("ann").read_charts()
+    small.roster("found", "new")
+    assert validation_of(small).read.joined_since == 1
+
+
+def test_a_sample_had_another_codebook_only_if_its_readers_saw_other_words(small):
+    small.open()
+    small.draw("validation", 7)
+    small.member("ann").read_charts()
+    for codebook in ("Changed.", ""):
+        small.change(codebook=codebook)
+        assert validation_of(small).read.had_another_codebook == bool(codebook)
+        frozen = validate(small.outcome, small.protocol.run, small.protocol)
+        assert not frozen.read.had_another_codebook
