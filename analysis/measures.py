@@ -12,6 +12,7 @@ from scipy.stats import chi2_contingency
 
 from abstraction.models import Activity, Item, Protocol
 from abstraction.results import outcome_table
+from abstraction.sampling import truth_of
 from abstraction.stopping import FINDINGS
 from analysis.scored_sample import LEVELS
 from analysis.stats.accuracy import Accuracy, Units, at_threshold
@@ -21,7 +22,6 @@ from analysis.stats.proportions import Test, wilson
 from analysis.validation import Validation, validate
 from studies.models import Import, Sample, Study
 from studies.refusal import Refusal
-from studies.truth import charts_of
 
 LEVEL_NAMES = dict(zip(LEVELS, ("Mention", "Document", "Member"), strict=True))
 _READ = Q(answer__in=[*FINDINGS, "no"])
@@ -113,7 +113,7 @@ def _timed_rate(protocol: Protocol) -> float | None:
     hours, found = _hours(protocol, [Activity.VALIDATION]), set[int]()
     for sample in protocol.outcome.samples.filter(purpose=Sample.Purpose.VALIDATION):
         read = (
-            c for c in charts_of(sample, protocol) if any(n.value and n.readings for n in c.notes)
+            c for c in truth_of(sample, protocol) if any(n.value and n.readings for n in c.notes)
         )
         found.update(chart.member.patient_id for chart in read)
     return len(found) / hours if hours and found else None
