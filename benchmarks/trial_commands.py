@@ -76,7 +76,7 @@ def planted_events(trial: Path) -> set[str]:
     return {str(ext) for found in key.values() for ext, _, is_event in found if is_event}
 
 
-def import_labels(product: Product, trial: Path, notes: int) -> None:
+def import_labels(product: Product, trial: Path, notes: int, key: str = "goc") -> None:
     """Of the first notes: each passage with a planted sentence, and two others."""
     events = planted_events(trial)
     labels, rng = product.home / "labels.csv", random.Random(0)
@@ -91,7 +91,7 @@ def import_labels(product: Product, trial: Path, notes: int) -> None:
                     print(
                         note["note_id"], start, end, int(bool(planted & events)), sep=",", file=out
                     )
-    product.run("import", "labels", "trial", labels)
+    product.run("import", "labels", "trial", labels, "--outcome", key)
 
 
 def time_linear(product: Product, trial: Path) -> Figures:
@@ -146,11 +146,15 @@ def time_exports(product: Product) -> Figures:
     return time_commands(product, commands)
 
 
+def add_outcomes(product: Product, outcomes: str) -> None:
+    with (file := product.home / "study.toml").open("a") as settings:
+        settings.write(outcomes)
+    product.run("study", "apply", file)
+
+
 def time_other_outcomes(product: Product, trial: Path) -> Figures:
     """A quality measure, and a cohort of those with a planted event."""
-    with (file := product.home / "study.toml").open("a") as settings:
-        settings.write(OTHER_OUTCOMES)
-    product.run("study", "apply", file)
+    add_outcomes(product, OTHER_OUTCOMES)
     events, cases, patients = planted_events(trial), set(), {}
     for note in islice(notes_in(trial / "notes.csv"), 8000):
         patients[note["patient_id"]] = None
@@ -168,11 +172,13 @@ def time_other_outcomes(product: Product, trial: Path) -> Figures:
     return time_commands(product, commands)
 
 
-def time_transformer(product: Product, model: str) -> Figures:
-    goc = ["trial", "--outcome", "goc"]
+def time_transformer(product: Product, trial: Path, model: str) -> Figures:
+    add_outcomes(product, '[[outcomes]]\nkey = "learned"\nseed = 1')
+    import_labels(product, trial, notes=1500, key="learned")
+    learned = ["trial", "--outcome", "learned"]
     commands = {
-        "train, transformer": ["train", *goc, "--scorer", "transformer", "--model", model],
-        "screen, transformer with cascade": ["screen", *goc, "--cascade"],
+        "train, transformer": ["train", *learned, "--scorer", "transformer", "--model", model],
+        "screen, transformer with cascade": ["screen", *learned, "--cascade"],
     }
     return time_commands(product, commands)
 

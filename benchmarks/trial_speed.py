@@ -45,8 +45,8 @@ def time_chartsift(product: Product, trial: Path, model: str | None) -> Figures:
     commands.read_a_sample(product, trial, "measure", "audit")
     figures |= pages.time_pages(product)
     product.kill("serve")
-    figures |= commands.time_closing(product, trial)
-    return figures | (commands.time_transformer(product, model) if model else {})
+    figures |= commands.time_transformer(product, trial, model) if model else {}
+    return figures | commands.time_closing(product, trial)
 
 
 def peer(python: str, script: str, trial: Path) -> Any:
