@@ -98,12 +98,16 @@ def _eligibility_columns(study: Study) -> set[str]:
     return {name for each in (*study.outcomes.all(), *protocols) for name in each.eligible}
 
 
-def _catch_up(outcome: Outcome, job: Job) -> Generator[Progress, None, None]:
+def _catch_up_review(outcome: Outcome, job: Job) -> Generator[Progress, None, None]:
     """Takes late notes and roster changes through screening and into the queue."""
-    protocol = Protocol.of(outcome)
-    if protocol:
+    if protocol := Protocol.of(outcome):
         yield from screen(protocol.run, job)
         yield from fill_queue(protocol)
+
+
+def _catch_up(outcome: Outcome, job: Job) -> Generator[Progress, None, None]:
+    """The review, and the run that its next version would use."""
+    yield from _catch_up_review(outcome, job)
     if run := finished_run(outcome):
         yield from screen(run, job)
 
@@ -118,13 +122,13 @@ def _screen(job: Job) -> Work:
     outcome = job.study.outcomes.get(key=job.options["outcome"])
     run = run_to_continue(outcome)
     yield from screen(run, job)
-    yield from _catch_up(outcome, job)
+    yield from _catch_up_review(outcome, job)
     scored = run.scores.filter(note__patient__enrolled=True)
     flagged = scored.filter(top_score__gte=outcome.threshold).count()
     message = (
         f"{outcome.name}: {count(scored.count(), 'note')} scored, {flagged:,} of them flagged."
     )
-    if missing := unscreened(run).count():
+    if run.scorer == Outcome.Scorer.IMPORTED and (missing := unscreened(run).count()):
         message += f" Notes with no scores: {missing:,}."
     return f"{message}\n{Shortcuts.summary_of(run)}".strip()
 
