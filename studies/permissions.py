@@ -56,6 +56,10 @@ class Access:
             return "You have seen this study's arms, so you can no longer judge its passages."
         return None
 
+    def require(self, action: Action) -> None:
+        if objection := self.objection(action):
+            raise PermissionDenied(objection)
+
     @property
     def jobs(self) -> QuerySet[Job]:
         """Those that this person may watch and stop."""
@@ -81,8 +85,7 @@ def authorise(user: User, study: Study, action: Action) -> Access:
     if not (active or user.is_superuser):
         raise Http404
     access = Access(user, study, Role.ADMIN if user.is_superuser else role, has_seen_arms)
-    if objection := access.objection(action):
-        raise PermissionDenied(objection)
+    access.require(action)
     return access
 
 

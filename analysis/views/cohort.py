@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -114,21 +114,16 @@ class DrawForm(forms.Form):
     seed = forms.IntegerField(min_value=0, max_value=2**31 - 1)
 
 
-def _check_manages(access: Access) -> None:
-    if objection := access.objection(Action.MANAGE):
-        raise PermissionDenied(objection)
-
-
 def _act(request: HttpRequest, access: Access, outcome: Outcome) -> HttpResponse | None:
     given, by = request.POST, access.user
     if (method := given.get("method")) in (*Cohort.Method.values, cohorts.MATCH_CONTROLS):
         cohorts.start_phenotyping(outcome=outcome, method=method or "", by=by)
     elif "discard" in given:
-        _check_manages(access)
+        access.require(Action.MANAGE)
         cohorts.discard_cohorts(outcome=outcome, by=by)
         messages.success(request, "The cohorts are discarded.")
     elif name := given.get("name", "").strip()[:200]:
-        _check_manages(access)
+        access.require(Action.MANAGE)
         slug = unused_slug(name, Study.objects.all(), "slug")
         start_study_from(outcome=outcome, slug=slug, name=name, by=by)
         return redirect("study", slug)

@@ -1,7 +1,6 @@
 from dataclasses import asdict
 
 from django import forms
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -72,8 +71,7 @@ def planner(request: HttpRequest, access: Access, key: str) -> HttpResponse:
 
 @transaction.atomic
 def _open(access: Access, outcome: Outcome, threshold: float) -> HttpResponse:
-    if objection := access.objection(Action.MANAGE):
-        raise PermissionDenied(objection)
+    access.require(Action.MANAGE)
     outcome.threshold = threshold
     save_outcome(outcome=outcome, by=access.user)
     if finished_run(outcome) is None or outcome.protocols.exists():

@@ -2,7 +2,7 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -29,8 +29,7 @@ def workbench(request: HttpRequest, access: Access, key: str) -> HttpResponse:
             context["fault"] = " ".join(error.messages)
         else:
             if "save" in request.POST:
-                if objection := access.objection(Action.MANAGE):
-                    raise PermissionDenied(objection)
+                access.require(Action.MANAGE)
                 save_outcome(outcome=outcome, by=access.user)
                 messages.success(request, "The terms are saved. Screen the notes to use them.")
                 return redirect("study", access.study.slug)
