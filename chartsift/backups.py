@@ -122,7 +122,7 @@ def _checked_manifest(archive: zipfile.ZipFile, executor: MigrationExecutor) -> 
     return manifest
 
 
-def holds_data() -> bool:
+def _holds_data() -> bool:
     """A study or an account, under the schema of any release."""
     present = connection.introspection.table_names()
     with connection.cursor() as cursor:
@@ -133,8 +133,17 @@ def holds_data() -> bool:
     return False
 
 
+def check_holds_data() -> None:
+    """A scheduled command that lacks the server's environment finds a new, empty installation."""
+    if not _holds_data():
+        raise Refusal(
+            f"The installation in {settings.HOME} has no study and no account. "
+            "Set CHARTSIFT_HOME and DATABASE_URL as they are for the server."
+        )
+
+
 def _check_can_take(key: bytes) -> None:
-    if holds_data():
+    if _holds_data():
         raise Refusal(
             "This installation holds data, which a restore would overwrite. Nothing was "
             "changed. Use a new CHARTSIFT_HOME, or a new database in DATABASE_URL."

@@ -1,7 +1,8 @@
 import click
 
 from analysis.locking import lock_study, unlock_study
-from chartsift.cli.finding import check_holds_data, find_study
+from chartsift.backups import check_holds_data
+from chartsift.cli.finding import find_study
 from chartsift.cli.waiting import wait_for
 from chartsift.erasing import start_erasing
 from studies.refusal import Refusal

@@ -1,9 +1,7 @@
 """Turning the names on a command line into a study and its outcomes."""
 
 import click
-from django.conf import settings
 
-from chartsift.backups import holds_data
 from studies.models import Outcome, Study
 from studies.refusal import Refusal
 
@@ -34,12 +32,3 @@ def find_outcomes(study: Study, key: str | None) -> list[Outcome]:
         return chosen
     known = ", ".join(outcome.key for outcome in outcomes)
     raise Refusal(f"There is no outcome '{key}'. The outcomes are: {known}.")
-
-
-def check_holds_data() -> None:
-    """A scheduled command that lacks the server's environment finds a new, empty installation."""
-    if not holds_data():
-        raise Refusal(
-            f"The installation in {settings.HOME} has no study and no account. "
-            "Set CHARTSIFT_HOME and DATABASE_URL as they are for the server."
-        )

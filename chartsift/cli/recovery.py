@@ -2,8 +2,7 @@ from pathlib import Path
 
 import click
 
-from chartsift.backups import restore_backup, write_backup
-from chartsift.cli.finding import check_holds_data
+from chartsift.backups import check_holds_data, restore_backup, write_backup
 from chartsift.cli.writing import written_whole
 
 
