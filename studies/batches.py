@@ -79,10 +79,9 @@ def insert_rows_returning_ids(
     return sorted(pk for (pk,) in _insert(model, names, rows, "RETURNING id"))
 
 
-def _ready(model: type[models.Model], values: Mapping[str, Any]) -> list[Any]:
+def _ready(fields: Sequence[Any], values: Iterable[Any]) -> list[Any]:
     database = connections["default"]
-    fields = _fields(model, list(values))
-    return [f.get_db_prep_save(v, database) for f, v in zip(fields, values.values(), strict=True)]
+    return [f.get_db_prep_save(v, database) for f, v in zip(fields, values, strict=True)]
 
 
 def _update(model: type[models.Model], names: Sequence[str], by: Sequence[str] = ("id",)) -> str:
@@ -97,18 +96,15 @@ def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:
     """Like bulk_update, whose CASE expressions take about a hundred times as long to build."""
     if not rows:
         return
-    model, database = type(rows[0]), connections["default"]
+    model = type(rows[0])
     fields = _fields(model, names)
-    values = [
-        [*(f.get_db_prep_save(getattr(row, f.attname), database) for f in fields), row.pk]
-        for row in rows
-    ]
+    values = [[*_ready(fields, [getattr(row, f.attname) for f in fields]), row.pk] for row in rows]
     _execute_many(_update(model, names), values)
 
 
 def update_where(model: type[models.Model], equal: Mapping[str, Any], **values: Any) -> int:
     """Like filter().update(), for where building the query takes longer than running it."""
+    given = _ready(_fields(model, [*values, *equal]), [*values.values(), *equal.values()])
     with connection.cursor() as cursor:
-        sql = _update(model, list(values), list(equal))
-        cursor.execute(sql, _ready(model, values) + _ready(model, equal))
+        cursor.execute(_update(model, list(values), list(equal)), given)
         return int(cursor.rowcount)
