@@ -1,7 +1,6 @@
 """The web server, with a worker of its own where there is no Redis."""
 
 import gc
-import io
 import ipaddress
 import subprocess
 import sys
@@ -9,64 +8,21 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import click
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
-from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
-from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 
+from chartsift.spooling import RequestParser
 from studies.importing.limits import MAX_UPLOAD_BYTES
 from studies.links import public_address
 from studies.refusal import Refusal
 
 THREADS = 8
-
-
-class _LostBody(io.RawIOBase):
-    def __init__(self, cause: OSError) -> None:
-        self._cause = cause
-
-    def readinto(self, buffer: Any) -> int:
-        # Django would take an OSError for a broken connection, and blame the CSRF token.
-        raise RuntimeError("The request's body could not be kept.") from self._cause
-
-
-class _Body(OverflowableBuffer):
-    """Takes a body to its end even on a full disk, since a browser reads no answer before that."""
-
-    _size = 0
-    _lost: _LostBody | None = None
-
-    def __len__(self) -> int:
-        return self._size
-
-    def append(self, s: bytes) -> None:
-        self._size += len(s)
-        if not self._lost:
-            try:
-                super().append(s)
-            except OSError as error:
-                self._lost = _LostBody(error.with_traceback(None))  # its frames hold the file
-                with suppress(OSError):
-                    self.close()
-
-    def getfile(self) -> Any:
-        return self._lost or super().getfile()
-
-
-class _Request(HTTPRequestParser):
-    """Left to itself, waitress drops the connection when it cannot spool a body."""
-
-    def parse_header(self, header_plus: bytes) -> None:
-        super().parse_header(header_plus)
-        if self.body_rcv is not None:
-            self.body_rcv.buf = _Body(self.adj.inbuf_overflow)
 
 
 def _sockets(server: Any) -> list[tuple[str, int]]:
@@ -106,7 +62,7 @@ def serve(host: str, port: int, *, plain_http: bool, ready: Callable[[str], None
             "front and set CHARTSIFT_URL to its https:// address, or pass --allow-plain-http."
         )
     tempfile.tempdir = str(settings.SCRATCH)  # waitress spools large bodies to disk
-    HTTPChannel.parser_class = _Request
+    HTTPChannel.parser_class = RequestParser
     try:
         server = create_server(
             get_wsgi_application(),
